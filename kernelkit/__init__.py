@@ -1,0 +1,23 @@
+"""Any kernel, in any learner: exact and fast SVC, kernel ridge and kernel PCA."""
+
+from kernelkit.errors import NonFiniteKernelError, NotMercerError, TooLargeError
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.distance import RBF, DistanceKernel, Matern, Periodic, RationalQuadratic
+from kernelkit.kernels.dot_product import Cosine, DotProductKernel, Linear, Polynomial, Sigmoid
+from kernelkit.kernels.opaque import Function, Precomputed
+from kernelkit.kernels.other import Chi2, Constant, Intersection, Laplacian, Tanimoto
+from kernelkit.learners.kernel_pca import KernelPCA
+from kernelkit.learners.kernel_ridge import KernelRidge
+from kernelkit.learners.svc import SVC
+from kernelkit.mercer.check import check_mercer
+from kernelkit.mercer.report import MercerReport, Witness
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "RBF", "SVC", "Chi2", "Constant", "Cosine", "DistanceKernel", "DotProductKernel", "Function",
+    "Intersection", "Kernel", "KernelPCA", "KernelRidge", "Laplacian", "Linear", "Matern",
+    "MercerReport", "NonFiniteKernelError", "NotMercerError", "Periodic", "Polynomial",
+    "Precomputed", "RationalQuadratic", "Sigmoid", "Tanimoto", "TooLargeError", "Witness",
+    "check_mercer",
+]  # fmt: skip

@@ -1,0 +1,88 @@
+"""Merging equal rows, and putting the rest in an order that depends only on their content."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from kernelkit.arrays import Floats, Indices, Mask, Matrix
+from kernelkit.data.table import Table
+from kernelkit.runtime.threads import run_all, spans
+
+
+@attrs.frozen(eq=False)
+class Groups:
+    """The rows of positive weight, in groups of equal ones.
+
+    Attributes
+    ----------
+    leaders : the first row of each group
+    weights : the total weight of each group
+    members : the rows of positive weight, in ascending order
+    group_of : the group of each member
+    shares : each member's share of its group's weight
+    """
+
+    leaders: Indices
+    weights: Floats
+    members: Indices
+    group_of: Indices
+    shares: Floats
+
+    def mean(self, values: Floats) -> Floats:
+        """The weighted mean over each group of `values`, a matrix with a row for each row."""
+        offsets = (values[self.members] - values[self.leaders][self.group_of]).T * self.shares
+        return values[self.leaders] + np.array([np.bincount(self.group_of, o) for o in offsets]).T
+
+
+def group_rows(table: Table | None, weights: Floats, labels: Indices | None = None) -> Groups:
+    """Group the rows of `table` that are equal and have equal `labels`; without one, none."""
+    members = np.flatnonzero(weights)
+    order, repeats = members, np.zeros(len(members), dtype=bool)
+    if table is not None:
+        keys = _hash_rows(table.values)
+        order = members[np.argsort(keys[members], kind="stable")]
+        if labels is not None:
+            order = order[np.argsort(labels[order], kind="stable")]
+        suspects = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
+        if len(suspects):
+            repeats[suspects + 1] = _equal(table, labels, order[suspects], order[suspects + 1])
+    group_of = np.empty(len(weights), dtype=np.intp)
+    group_of[order] = np.cumsum(~repeats) - 1
+    group_of = group_of[members]
+    totals = np.bincount(group_of, weights[members])
+    return Groups(order[~repeats], totals, members, group_of, weights[members] / totals[group_of])
+
+
+def _equal(table: Table, labels: Indices | None, first: Indices, second: Indices) -> Mask:
+    differences = table.values[first] != table.values[second]
+    equal: Mask = differences.sum(axis=1) == 0
+    for column in [*table.other.values(), *([] if labels is None else [labels])]:
+        equal &= column[first] == column[second]
+    return equal
+
+
+def _hash_rows(matrix: Matrix) -> Any:
+    """A 64-bit key for each row, the same whether it is stored dense or sparse."""
+    if sparse.issparse(matrix):
+        terms = _scramble(matrix.data) * _multipliers(matrix.indices)
+        totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
+        return np.diff(totals[matrix.indptr])
+    multipliers = _multipliers(np.arange(matrix.shape[1]))
+    chunks = spans(len(matrix), 2**16 // matrix.shape[1])
+    return np.concatenate(run_all(lambda rows: _scramble(matrix[rows]) @ multipliers, chunks))
+
+
+def _scramble(values: Floats) -> Any:
+    """Spread a float's high bits downwards. Both zeros give 0."""
+    bits = (values + 0.0).view(np.uint64)
+    bits ^= bits >> np.uint64(31)
+    return bits
+
+
+def _multipliers(columns: Any) -> Any:
+    """An odd pseudo-random number for each column."""
+    mixed = (columns.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> np.uint64(29)
+    return (mixed * np.uint64(0xBF58476D1CE4E5B9)) | np.uint64(1)

@@ -1,0 +1,62 @@
+"""Weighted means and variances of columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from kernelkit.arrays import Floats, Indices, Matrix
+
+
+class Moments(NamedTuple):
+    """The mean and variance of `columns`. Any other column is all zeros."""
+
+    columns: Indices
+    mean: Floats
+    variance: Floats
+
+
+def column_moments(matrix: Matrix, weights: Floats | None = None) -> Moments:
+    """Take the moments in two passes, so that a large mean costs no precision.
+
+    A constant column has a variance of exactly 0. The weights must be positive.
+    """
+    count, width = matrix.shape
+    shares = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        if sparse.issparse(matrix):
+            moments = _sparse_moments(matrix, shares)
+        else:
+            deviations = matrix - matrix[0]
+            offset = shares @ deviations
+            deviations -= offset
+            np.square(deviations, out=deviations)
+            moments = Moments(np.arange(width), matrix[0] + offset, shares @ deviations)
+    if not np.isfinite(moments.variance).all():
+        raise ValueError("the variance of a column overflows float64; rescale the data first")
+    return moments
+
+
+def _sparse_moments(matrix: Matrix, shares: Floats) -> Moments:
+    columns, slots = used_columns(matrix)
+    share = np.repeat(shares, np.diff(matrix.indptr))
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(slots, values * share, minlength=len(columns))
+
+    full = np.bincount(slots, minlength=len(columns)) == matrix.shape[0]
+    anchor = np.zeros(len(columns))
+    anchor[slots] = matrix.data
+    anchor[~full] = 0.0
+    mean = anchor + total(matrix.data - anchor[slots])
+    share_of_zeros = np.where(full, 0.0, (1 - total(np.ones(1))).clip(min=0))
+    variance = total(np.square(matrix.data - mean[slots])) + share_of_zeros * np.square(mean)
+    return Moments(columns, mean, variance)
+
+
+def used_columns(matrix: Matrix) -> tuple[Indices, Indices]:
+    """The columns in which a CSR matrix stores anything, and each entry's place among them."""
+    if matrix.shape[1] > 4 * matrix.nnz:
+        return np.unique(matrix.indices.astype(np.intp), return_inverse=True)
+    used = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[matrix.indices]

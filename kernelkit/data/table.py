@@ -1,0 +1,171 @@
+"""Rows of data, with enough of their history to say where a bad value came from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from kernelkit.arrays import Indices, Matrix
+
+#: A column's position or name.
+Column: TypeAlias = int | str
+
+
+@attrs.frozen(eq=False)
+class Table:
+    """Columns of data. Nothing is validated until a kernel asks for `numbers()`.
+
+    Attributes
+    ----------
+    values : the columns in float64, dense or CSR, with 0 in place of those in `other`
+    names : the columns' names, if they came with any
+    other : the columns that are not numbers, by position, as object arrays
+    row_ids, column_ids : the positions in the user's input; `None` if they are unchanged
+    """
+
+    values: Matrix
+    names: tuple[str, ...] | None = None
+    other: Mapping[int, Any] = attrs.field(factory=dict)
+    row_ids: Indices | None = None
+    column_ids: Indices | None = None
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return int(self.values.shape[1])
+
+    @property
+    def origins(self) -> Indices:
+        """The position of each row in the user's input."""
+        return np.arange(len(self)) if self.row_ids is None else self.row_ids
+
+    def take(self, rows: Indices) -> Table:
+        """A copy of some rows."""
+        other = {position: column[rows] for position, column in self.other.items()}
+        row_ids = rows if self.row_ids is None else self.row_ids[rows]
+        return Table(self.values[rows], self.names, other, row_ids, self.column_ids)
+
+    def select(self, columns: Sequence[Column]) -> Table:
+        """Some columns, by position or name."""
+        positions = np.array(self.positions(columns), dtype=np.intp)
+        return Table(
+            take_columns(self.values, positions),
+            self.names and tuple(self.names[position] for position in positions),
+            {new: self.other[old] for new, old in enumerate(positions) if old in self.other},
+            self.row_ids,
+            positions if self.column_ids is None else self.column_ids[positions],
+        )
+
+    def with_values(self, values: Matrix) -> Table:
+        """The same rows and columns after a change of units."""
+        return Table(values, self.names, self.other, self.row_ids, self.column_ids)
+
+    def positions(self, columns: Sequence[Column]) -> list[int]:
+        """Look columns up. A negative position counts from the end."""
+        by_name = {name: position for position, name in enumerate(self.names or ())}
+        for column in columns:
+            if not isinstance(column, str):
+                if not -self.width <= column < self.width:
+                    raise ValueError(
+                        f"the kernel selects column {column}, but it sees only {self.width} "
+                        "columns; positions count from 0"
+                    )
+            elif self.names is None:
+                raise ValueError(
+                    f'the kernel selects column "{column}", but the input has no column names; '
+                    "pass a data frame, or select by position"
+                )
+            elif column not in by_name:
+                raise ValueError(f'column "{column}" is missing; there are {list(self.names)}')
+        return [by_name[c] if isinstance(c, str) else c % self.width for c in columns]
+
+    def numbers(self) -> Matrix:
+        """The values, once they are known to be finite numbers."""
+        for position in self.other:
+            self._refuse_other(position)
+        stored = self.values.data if sparse.issparse(self.values) else self.values
+        if not np.isfinite(stored).all():
+            self.refuse(np.isnan, "missing value", "NaN; ", "fill or drop them first")
+            self.refuse(np.isinf, "infinite value", "inf; ", "replace or drop them first")
+        return self.values
+
+    def refuse(self, is_bad: Any, noun: str, detail: str, advice: str) -> None:
+        """Raise an error that locates the values for which `is_bad` holds, if there are any."""
+        if sparse.issparse(self.values):
+            entries = self.values.tocoo()
+            bad = is_bad(entries.data)
+            rows, columns = entries.row[bad], entries.col[bad]
+        else:
+            rows, columns = np.nonzero(is_bad(self.values))
+        if len(rows):
+            origins = self.origins[rows]
+            column = int(columns[origins.argmin()])
+            count = int(np.count_nonzero(columns == column))
+            raise ValueError(
+                f"{self._describe(column)} has {count} {noun}{'s' * (count > 1)} "
+                f"({detail}the first in row {origins.min()}); {advice}"
+            )
+
+    def as_array(self) -> Matrix:
+        """All columns in one matrix, of objects if some are not numbers."""
+        if not self.other:
+            return self.values
+        array = self.values.astype(object)
+        for position, column in self.other.items():
+            array[:, position] = column
+        return array
+
+    def _describe(self, position: int) -> str:
+        if self.names is not None:
+            return f'column "{self.names[position]}"'
+        return f"column {position if self.column_ids is None else self.column_ids[position]}"
+
+    def _refuse_other(self, position: int) -> None:
+        column, origins = self.other[position], self.origins
+        in_order = np.argsort(origins)
+        row = next((row for row in in_order if not _reads_as_number(column[row])), in_order[0])
+        where = f"{self._describe(position)} is not numeric: row {origins[row]} holds"
+        if isinstance(column[row], dict | list | set | tuple):
+            raise TypeError(
+                f"{where} a {type(column[row]).__name__}; each value in the X argument must be "
+                "a string or a real number"
+            )
+        raise ValueError(
+            f"{where} {column[row]!r}; convert the column to numbers, or leave it out with .on(...)"
+        )
+
+
+def take_columns(matrix: Matrix, positions: Indices) -> Matrix:
+    """Distinct columns of a matrix, in time and memory that do not depend on a sparse width."""
+    if not sparse.issparse(matrix):
+        return matrix.take(positions, axis=1)
+    if not len(positions):
+        return sparse.csr_array((matrix.shape[0], 0))
+    order = np.argsort(positions)
+    found = order[np.searchsorted(positions[order], matrix.indices).clip(max=len(order) - 1)]
+    kept = positions[found] == matrix.indices
+    starts = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
+    shape = (matrix.shape[0], len(positions))
+    result = sparse.csr_array((matrix.data[kept], found[kept], starts), shape=shape)
+    result.sort_indices()
+    return result
+
+
+def as_dense(matrix: Matrix) -> Matrix:
+    """The matrix as a NumPy array."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def _reads_as_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return value is None
+    return True

@@ -1,0 +1,96 @@
+"""Validating what comes beside X: weights, regression targets and class labels."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from kernelkit.arrays import Floats, Indices
+
+
+def read_weights(sample_weight: Any, count: int) -> Floats:
+    """One finite weight for each row, none negative and not all 0."""
+    if sample_weight is None:
+        return np.ones(count)
+    weights = read_numbers(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.full(count, weights)
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows")
+    if (weights < 0).any():
+        row = np.argmax(weights < 0)
+        raise ValueError(f"sample_weight is negative in row {row} ({weights[row]:g})")
+    if not weights.any():
+        raise ValueError("every sample_weight is zero; at least one weight must be positive")
+    return weights
+
+
+def read_targets(y: Any, count: int) -> Floats:
+    """One finite number, or one row of them, for each row."""
+    targets = read_numbers(_given(y), "y")
+    if targets.ndim not in (1, 2) or not targets.size:
+        raise ValueError(f"y must be a vector or have one column a target, not {targets.shape}")
+    _check_length(targets, count)
+    return targets
+
+
+def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
+    """The sorted classes, and the position among them of each row's label."""
+    labels = np.asarray(_given(y))
+    if labels.ndim != 1 or labels.dtype.kind == "c":
+        labels = column_or_1d(labels, warn=True)
+    _check_length(labels, count)
+    if labels.dtype.kind == "f":
+        read_numbers(labels, "y")
+    elif labels.dtype.kind == "O":
+        labels = _narrow(labels)
+    if labels.dtype.kind == "f" and (labels % 1).any():
+        raise ValueError(
+            f"Unknown label type: y is continuous (row {np.argmax(labels % 1 != 0)} is not a whole "
+            "number), and a classifier needs classes; use KernelRidge to predict numbers"
+        )
+    if labels.dtype.kind not in "biufUO":
+        check_classification_targets(labels)
+    return np.unique(labels, return_inverse=True)
+
+
+def read_numbers(values: Any, name: str) -> Floats:
+    """An array of any shape, in float64, with no NaN or infinity."""
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    try:
+        numbers = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers, with none missing: {error}") from error
+    if not np.isfinite(numbers).all():
+        first = tuple(np.argwhere(~np.isfinite(np.atleast_1d(numbers)))[0])
+        kind = "NaN" if np.isnan(np.atleast_1d(numbers)[first]) else "infinity"
+        raise ValueError(f"{name} contains {kind} (the first in row {first[0]})")
+    return numbers
+
+
+def _given(y: Any) -> Any:
+    if y is None:
+        raise ValueError("this learner requires y to be passed, but the target y is None")
+    return y.toarray() if sparse.issparse(y) else y
+
+
+def _check_length(y: Any, count: int) -> None:
+    if len(y) != count:
+        raise ValueError(f"inconsistent numbers of samples: X has {count} rows, and y {len(y)}")
+
+
+def _narrow(labels: Any) -> Any:
+    """Check labels held as objects, which must be all text or all numbers."""
+    is_text = isinstance(labels[0], str)
+    for row, label in enumerate(labels):
+        fits = isinstance(label, str if is_text else int | float | np.number | np.bool_)
+        if not fits or label != label:
+            raise ValueError(
+                f"Unknown label type: y holds {label!r} in row {row}; labels must be all strings "
+                "or all whole numbers, with none missing (NaN)"
+            )
+    return labels if is_text else np.array(labels.tolist())

@@ -1,0 +1,144 @@
+"""Row-wise maps from table to table. Equal maps are applied once, however many parts use them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.read import read_table
+from kernelkit.data.table import Column, Table, as_dense
+from kernelkit.runtime import memory
+
+
+@attrs.frozen
+class Select:
+    """Keep some columns."""
+
+    columns: tuple[Column, ...]
+
+    def __call__(self, table: Table) -> Table:
+        if len(set(table.positions(self.columns))) < len(self.columns):
+            raise ValueError(f"the columns {self.columns} name the same column twice")
+        return table.select(self.columns)
+
+
+@attrs.frozen
+class Rescale:
+    """Map the columns at the ascending `positions` to (x − shift) · factor."""
+
+    positions: Indices = attrs.field(eq=np.ndarray.tobytes)
+    shift: Floats = attrs.field(eq=np.ndarray.tobytes)
+    factor: Floats = attrs.field(eq=np.ndarray.tobytes)
+
+    def __call__(self, table: Table) -> Table:
+        if not len(self.positions):
+            return table
+        if sparse.issparse(table.values):
+            return table.with_values(self._apply_sparse(table.values))
+        shift, factor = np.zeros(table.width), np.ones(table.width)
+        shift[self.positions], factor[self.positions] = self.shift, self.factor
+        values = table.values - shift
+        values *= factor
+        return table.with_values(values)
+
+    def _apply_sparse(self, values: Any) -> Any:
+        count, moved = values.shape[0], np.flatnonzero(self.shift)
+        memory.require(
+            64 * count * len(moved),
+            f"centring {len(moved):,} sparse columns",
+            "scale them beforehand, without centring, in place of standardized()",
+        )
+        starts = np.arange(count + 1) * len(moved)
+        shifts = (np.tile(self.shift[moved], count), np.tile(self.positions[moved], count), starts)
+        result = values - sparse.csr_array(shifts, shape=values.shape)
+        found = np.searchsorted(self.positions, result.indices).clip(max=len(self.positions) - 1)
+        result.data *= np.where(self.positions[found] == result.indices, self.factor[found], 1.0)
+        return result
+
+
+@attrs.frozen
+class UnitRows:
+    """Scale each row to length 1. A zero row stays zero."""
+
+    def __call__(self, table: Table) -> Table:
+        values = table.numbers()
+        if sparse.issparse(values):
+            lengths, rows = np.zeros(len(table)), values.tocoo().row
+            np.hypot.at(lengths, rows, values.data)
+            values = values.copy()
+            values.data /= np.where(lengths > 0, lengths, 1.0)[rows]
+            return table.with_values(values)
+        largest = np.abs(values).max(axis=1, keepdims=True)  # the squares could overflow
+        values = values / np.where(largest > 0, largest, 1.0)
+        values /= np.linalg.norm(values, axis=1, keepdims=True).clip(min=1.0)
+        return table.with_values(values)
+
+
+@attrs.frozen
+class Circle:
+    """Wind each column round a unit circle through the origin, so that zeros stay zeros."""
+
+    period: float
+
+    def __call__(self, table: Table) -> Table:
+        values = table.numbers()
+        stored = values.data if sparse.issparse(values) else values
+        angles = 2 * np.pi * (np.fmod(stored, self.period) / self.period)  # fmod is exact
+        points = np.stack([np.sin(angles), 2 * np.sin(angles / 2) ** 2], axis=-1)
+        shape = (len(table), 2 * table.width)
+        if not sparse.issparse(values):
+            return Table(points.reshape(shape), row_ids=table.row_ids)
+        columns = (2 * values.indices[:, None].astype(np.intp) + [0, 1]).ravel()
+        arrays = (points.ravel(), columns, 2 * values.indptr.astype(np.intp))
+        return Table(sparse.csr_array(arrays, shape=shape), row_ids=table.row_ids)
+
+
+@attrs.frozen
+class NonNegative:
+    """Refuse negative values on behalf of the kernel called `owner`."""
+
+    owner: str
+
+    def __call__(self, table: Table) -> Table:
+        if table.numbers().min() < 0:
+            advice = f"Negative values in data can't be passed to {self.owner}, which needs x ≥ 0"
+            table.refuse(lambda values: values < 0, "negative value", "", advice)
+        return table
+
+
+@attrs.frozen
+class Apply:
+    """Pass the rows through a user's function."""
+
+    function: Callable[[Any], Any] = attrs.field(hash=False)
+
+    def __call__(self, table: Table) -> Table:
+        source = f"the result of after({function_name(self.function)})"
+        rows = table.as_array() if table.other else table.numbers()
+        result = read_table(self.function(for_user(rows)), source)
+        if len(result) != len(table):
+            raise ValueError(f"{source} has {len(result)} rows, for {len(table)} rows of input")
+        try:
+            Table(result.values, result.names, row_ids=table.row_ids).numbers()
+        except ValueError as error:
+            raise ValueError(f"in {source}, {error}") from None
+        return attrs.evolve(result, row_ids=table.row_ids)
+
+
+def for_user(rows: Any) -> Any:
+    """A copy of rows for a user's function, which may write to them.
+
+    They are dense, so that the function's result does not depend on the container, unless that
+    would take more than the working memory.
+    """
+    if sparse.issparse(rows) and 8 * rows.shape[0] * rows.shape[1] <= memory.working_bytes():
+        return as_dense(rows)
+    return rows.copy()
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    """What to call a user's function in a message."""
+    return str(getattr(function, "__name__", None) or function)

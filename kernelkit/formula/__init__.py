@@ -1,0 +1,1 @@
+"""Scalar formulas as graphs, traced from NumPy ufunc calls."""

@@ -1,0 +1,1 @@
+"""The Gram operator: a plan of pairwise primitives and one formula, run on rows."""

@@ -1,0 +1,81 @@
+"""Choosing how to run a plan on given points."""
+
+from scipy import sparse
+
+from kernelkit.formula.affine import Affine
+from kernelkit.formula.program import Program
+from kernelkit.gram.cpu.fused import FusedGram
+from kernelkit.gram.cpu.generate import can_compile
+from kernelkit.gram.linear import LinearGram
+from kernelkit.gram.plan import Metric, Plan, Points
+from kernelkit.gram.planned import PlannedGram
+from kernelkit.gram.summed import SummedGram
+from kernelkit.gram.tiled import TiledGram
+
+#: Entries × (columns + 16) from which the compiled loop takes over. The choice depends on sizes
+#: alone, never on what happens to be compiled, so the same input always gives the same bits.
+FUSED_FROM = 2_000_000
+
+_STEPS_IN_A_LOOP = 120  # compiling takes time in proportion to them
+_MOST_STEPS = 1000
+
+
+def bind(plan: Plan, left: Points, right: Points | None = None) -> PlannedGram:
+    """The Gram operator of `plan` between two sets of points, or of one set with itself."""
+    right = left if right is None else right
+    small = _work(plan, left, right) < FUSED_FROM
+    gram = TiledGram(plan, left, right) if small else _bind_large(plan, left, right)
+    return LinearGram(plan, left, right, gram) if plan.is_linear else gram
+
+
+def _work(plan: Plan, left: Points, right: Points) -> int:
+    width = 0
+    for primitive in plan.primitives:
+        x, y = left.features(primitive), right.features(primitive)
+        both_sparse = sparse.issparse(x) and sparse.issparse(y)
+        width = max(width, min(x.shape[1], x.nnz + y.nnz) if both_sparse else x.shape[1])
+    return len(left) * len(right) * (width + 16) if plan.primitives else 0
+
+
+def _bind_large(plan: Plan, left: Points, right: Points) -> PlannedGram:
+    whole = _fuses(plan) and len(plan.program.steps) <= _STEPS_IN_A_LOOP
+    if whole or len(plan.affine.terms) < 2:
+        return _bind_part(plan, left, right)
+    parts = [_bind_part(part, left, right) for part in _split(plan.affine)]
+    return SummedGram(plan, left, right, parts)
+
+
+def _bind_part(plan: Plan, left: Points, right: Points) -> PlannedGram:
+    if _fuses(plan):
+        return FusedGram(plan, left, right)
+    sources = [
+        FusedGram(Plan(primitive()), left, right, checked=False)
+        if isinstance(primitive.measure, Metric)
+        else None
+        for primitive in plan.primitives
+    ]
+    return TiledGram(plan, left, right, sources)
+
+
+def _fuses(plan: Plan) -> bool:
+    return (
+        bool(plan.primitives)
+        and not plan.is_opaque
+        and len(plan.program.steps) <= _MOST_STEPS
+        and can_compile(plan.program)
+    )
+
+
+def _split(total: Affine) -> list[Plan]:
+    """Cut a sum into short ones whose terms have one shape, so that few loops are compiled."""
+    by_shape: dict[object, Affine] = {}
+    for weight, term in total.terms:
+        by_shape.setdefault(Program.of(term).steps, Affine(0.0, [])).terms.append((weight, term))
+    parts = []
+    for alike in by_shape.values():
+        count = max(1, _STEPS_IN_A_LOOP // (len(Program.of(alike.terms[0][1]).steps) + 3))
+        parts += [alike.terms[start : start + count] for start in range(0, len(alike.terms), count)]
+    return [
+        Plan(Affine(0.0 if number else total.constant, terms).expression())
+        for number, terms in enumerate(parts)
+    ]

@@ -1,0 +1,84 @@
+"""Moving the origin of feature space to the mean of the points."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kernelkit.arrays import EPSILON, Floats, Indices
+from kernelkit.gram.operator import Gram
+
+
+class WeightedGram(Gram):
+    """W^½ K W^½: the matrix whose spectrum is that of K with each point repeated by its weight."""
+
+    def __init__(self, gram: Gram, weights: Floats) -> None:
+        self.gram, self.weights, self.roots = gram, weights, np.sqrt(weights)
+        self.shape, self.symmetric, self.cost = gram.shape, True, gram.cost
+        self.thread_safe = gram.thread_safe
+        self._uniform = bool((weights == 1).all())
+
+    def diagonal(self) -> Floats:
+        return self.gram.diagonal() * self.weights
+
+    def rounding(self) -> Floats:
+        return self.gram.rounding() * self.weights
+
+    def coarse(self) -> Gram | None:
+        coarse = self.gram.coarse()
+        return None if coarse is None else type(self)(coarse, self.weights)
+
+    def project(self, V: Floats) -> Floats:
+        """The part of V in the space on which this matrix acts."""
+        return V
+
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        return self._weigh(self.gram._block(rows, columns, mirrored), rows, columns)
+
+    def _weigh(self, block: Floats, rows: Indices, columns: Indices) -> Floats:
+        if not self._uniform:
+            block *= self.roots[rows, None]
+            block *= self.roots[columns]
+        return block
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        product = self.gram._matmul(V * self.roots[columns, None], rows, columns, mirrored)
+        return product * self.roots[rows, None]
+
+
+class CentredGram(WeightedGram):
+    """The weighted matrix of the points after their weighted mean is taken from each.
+
+    Unlike other blocks, its square ones are symmetric only up to rounding.
+    """
+
+    @cached_property
+    def means(self) -> Floats:
+        """The weighted mean of each row of K."""
+        return self.gram.matmul(self.weights / self.weights.sum())
+
+    @cached_property
+    def grand_mean(self) -> float:
+        """The weighted mean of all of K."""
+        return float(np.average(self.means, weights=self.weights))
+
+    def diagonal(self) -> Floats:
+        return (self.gram.diagonal() - 2 * self.means + self.grand_mean) * self.weights
+
+    def rounding(self) -> Floats:
+        return super().rounding() + EPSILON * 2 * np.abs(self.means) * self.weights
+
+    def project(self, V: Floats) -> Floats:
+        along: Floats = np.multiply.outer(self.roots, self.roots @ V / self.weights.sum())
+        return V - along
+
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        block = self.gram._block(rows, columns, mirrored)
+        block -= self.means[rows, None] - self.grand_mean
+        block -= self.means[columns]
+        return self._weigh(block, rows, columns)
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        padded, everything = np.zeros((len(self), V.shape[1])), np.arange(len(self))
+        padded[columns] = V
+        product = super()._matmul(self.project(padded), everything, everything, True)
+        return self.project(product)[rows]

@@ -1,0 +1,183 @@
+"""The Gram operator that shares the compiled loop out among threads."""
+
+from __future__ import annotations
+
+import copy
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.formula.expression import INPUT, NUMBER
+from kernelkit.gram.cpu.generate import compile_formula
+from kernelkit.gram.cpu.lanes import LANE_BYTES
+from kernelkit.gram.cpu.layout import Layout
+from kernelkit.gram.cpu.primitives import TILE_ROWS, Side
+from kernelkit.gram.cpu.sweep import Scratch, compile_sweep
+from kernelkit.gram.plan import Plan, Points
+from kernelkit.gram.planned import PlannedGram
+from kernelkit.runtime.threads import run_all, spans, team
+
+_PANEL_BYTES = 2**18  # for the panels of one group, so that they stay in the L2 cache
+_SHORTEST_TASK, _LONGEST_TASK = 3e5, 3e7  # nanoseconds: worth waking a thread; quick to interrupt
+_TASKS_AT_ONCE = 32
+_CHEAP = (np.add, np.subtract, np.multiply, np.negative, np.where, INPUT, NUMBER)
+_NOTHING = np.empty((0, 0))
+
+
+class FusedGram(PlannedGram):
+    """Computes entries a tile at a time, and uses each tile before it leaves the cache.
+
+    How work is cut into tasks depends on sizes alone, so the number of threads changes no bit.
+    """
+
+    def __init__(self, plan: Plan, left: Points, right: Points, checked: bool = True) -> None:
+        super().__init__(plan, left, right)
+        self.checked = checked
+        self.layout = Layout.choose(plan.primitives, self.features)
+        operations = [step.operation for step in plan.program.steps]
+        self.cost = 0.1 + self.layout.cost + sum(0.01 if o in _CHEAP else 0.5 for o in operations)
+        self.dtype: np.dtype[Any] = np.dtype(np.float64)
+
+    def coarse(self) -> FusedGram | None:
+        return self._coarse if self.dtype == np.float64 else None
+
+    @cached_property
+    def _coarse(self) -> FusedGram:
+        twin = copy.copy(self)
+        twin.dtype, twin.cost, twin.checked = np.dtype(np.float32), self.cost / 2.5, False
+        vars(twin).pop("_loop", None)
+        return twin
+
+    @cached_property
+    def _loop(self) -> _Loop:
+        return _Loop(self)
+
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        loop, block = self._loop, np.empty((len(rows), len(columns)))
+        if not block.size:
+            return block
+        group = loop.group(loop.right, columns)
+        entries = self._task_entries(block.size / (1 + mirrored), self.cost + 1)
+        height = _round_up(min(math.sqrt(entries), len(rows)), group if mirrored else TILE_ROWS)
+        width = height if mirrored else _round_up(entries / height, group)
+        areas = [
+            (down.start, down.stop, across.start, across.stop)
+            for down in spans(len(rows), height)
+            for across in spans(len(columns), width)
+            if not mirrored or down.start <= across.start
+        ]
+        none = np.empty((0, 0), self.dtype)
+        sweep = loop.sweep(loop.left, loop.right, rows, columns, group, mirrored, none, block)
+        finite = all(run_all(sweep, areas))
+        return block if finite or not self.checked else self._checked_block(block, rows, columns)
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        loop, count = self._loop, V.shape[1]
+        # Using an entry twice takes a sum across the lanes for each column of V.
+        mirrored = mirrored and 0.1 * count < self.cost
+        scale = 2.0 ** np.frexp(np.abs(V).max())[1] if self.dtype == np.float32 else 1.0
+        factors = np.zeros((count, _round_up(len(columns), loop.lanes)), self.dtype)
+        factors[:, : len(columns)] = V.T / scale
+        product = np.zeros((count, _round_up(len(rows), loop.lanes)))
+        group = loop.group(loop.left, rows)
+        entries = self._task_entries(len(rows) * len(columns), self.cost + 0.03 * count)
+        width = _round_up(entries / len(columns), group)
+        areas = [(0, len(columns), s.start, s.stop) for s in spans(len(rows), width)][::-1]
+        sweep = loop.sweep(loop.right, loop.left, columns, rows, group, mirrored, factors, product)
+        if mirrored:
+            self._add_mirrored(sweep, areas, product)
+        else:
+            run_all(sweep, areas)
+        with np.errstate(over="ignore", invalid="ignore"):
+            product = product.T[: len(rows)] * scale
+        return self._checked_product(product, rows, columns) if self.checked else product
+
+    @staticmethod
+    def _add_mirrored(sweep: Any, areas: list[tuple[int, int, int, int]], product: Floats) -> None:
+        """Every task adds to the rows before its own, so each gets a sum to itself."""
+
+        def task(area: tuple[int, int, int, int]) -> Floats:
+            images = np.zeros((len(product), area[3]))
+            sweep(area, images)
+            return images
+
+        with team(), np.errstate(over="ignore", invalid="ignore"):
+            for wave in spans(len(areas), _TASKS_AT_ONCE):
+                for images in run_all(task, areas[wave]):
+                    product[:, : images.shape[1]] += images
+
+    @staticmethod
+    def _task_entries(entries: float, cost: float) -> float:
+        time = entries * cost
+        if time < 2 * _SHORTEST_TASK:
+            return entries
+        return min(max(time / _TASKS_AT_ONCE, _SHORTEST_TASK), _LONGEST_TASK) / cost
+
+
+class _Loop:
+    """The compiled code and the arrays that it reads, for one float type."""
+
+    def __init__(self, gram: FusedGram) -> None:
+        self.dtype, self.layout = gram.dtype, gram.layout
+        self.lanes = LANE_BYTES // self.dtype.itemsize
+        self.compiled = compile_sweep(self.dtype)
+        self.formula = compile_formula(gram.plan.program.steps, self.dtype).address
+        with np.errstate(over="ignore"):
+            self.numbers = np.array(gram.plan.program.numbers, self.dtype)
+        self.left = self.layout.side(0, gram.shape[0], self.dtype)
+        self.right = (
+            self.left if gram.symmetric else self.layout.side(-1, gram.shape[1], self.dtype)
+        )
+        self.sparse_width = self.layout.sparse_width
+
+    def group(self, side: Side, points: Indices) -> int:
+        """How many of these points to pack at once: a multiple of the lanes and the tile's rows."""
+        unit = max(self.lanes, TILE_ROWS)
+        lines = 1 + side.dense.shape[1] + self.sparse_width
+        fitting = _PANEL_BYTES // (lines * self.dtype.itemsize)
+        return max(unit, min(fitting, 256, len(points) // 8) // unit * unit)
+
+    def sweep(
+        self, swept: Side, packed: Side, rows: Indices, points: Indices, group: int,
+        mirrored: bool, V: Floats, out: Floats,
+    ) -> Any:  # fmt: skip
+        """A function that runs the loop on one area."""
+        lines = 1 + packed.dense.shape[1]
+        if len(packed.starts):
+            filled = (packed.starts[:, points + 1] - packed.starts[:, points]).sum(axis=0)
+            most = np.add.reduceat(filled, np.arange(0, len(points), group)).max()
+            lines += min(self.sparse_width, int(most))
+        indices = [np.ascontiguousarray(i, np.intp).view(np.uintp) for i in (rows, points)]
+        fixed = (self.formula, self.numbers, self.layout.recipes, swept, packed, *indices)
+
+        def run(area: tuple[int, int, int, int], images: Floats = _NOTHING) -> bool:
+            scratch = self._scratch(group, lines)
+            return bool(self.compiled(*fixed, area, mirrored, V, out, images, scratch))
+
+        return run
+
+    def _scratch(self, group: int, lines: int) -> Scratch:
+        primitives = len(self.layout.recipes)
+        return Scratch(
+            _aligned(group // self.lanes, lines * self.lanes, self.dtype),
+            np.empty((primitives, group), self.dtype),
+            _aligned(primitives + 1, TILE_ROWS * self.lanes, self.dtype),
+            np.zeros(self.sparse_width, np.uint32),
+            np.empty(len(self.layout.stored) + 1, np.intp),
+            np.zeros(lines, self.dtype),
+            np.arange(TILE_ROWS, dtype=np.uintp),
+        )
+
+
+def _aligned(height: int, width: int, dtype: np.dtype[Any]) -> Floats:
+    """An empty array that starts on a cache line; a vector that straddles two loads slowly."""
+    memory = np.empty(height * width + 16, dtype)
+    skip = -memory.__array_interface__["data"][0] % 64 // dtype.itemsize
+    return memory[skip : skip + height * width].reshape(height, width)
+
+
+def _round_up(value: float, unit: int) -> int:
+    return max(1, math.ceil(value / unit)) * unit

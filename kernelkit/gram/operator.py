@@ -1,0 +1,101 @@
+"""What solvers see of a Gram matrix."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from kernelkit.arrays import EPSILON, Floats, Indices
+
+
+class Gram(ABC):
+    """A Gram matrix that is computed on demand. Results are float64, and the caller's to change.
+
+    Attributes
+    ----------
+    shape : the numbers of rows and columns
+    symmetric : whether the rows and the columns are the same points
+    cost : a rough time in nanoseconds for one entry, for choosing between methods
+    thread_safe : whether several threads may use it at once
+    """
+
+    shape: tuple[int, int]
+    symmetric: bool
+    cost: float
+    thread_safe = True
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def block(self, rows: Indices | None = None, columns: Indices | None = None) -> Floats:
+        """`K[rows][:, columns]`, where `None` means all.
+
+        If K is symmetric and `rows is columns`, the result is exactly symmetric.
+        """
+        return self._block(*self._indices(rows, columns))
+
+    def matmul(
+        self, V: Floats, rows: Indices | None = None, columns: Indices | None = None
+    ) -> Floats:
+        """`K[rows][:, columns] @ V`, without holding that block. V is a vector or a matrix.
+
+        No column may be listed twice.
+        """
+        rows, columns, mirrored = self._indices(rows, columns)
+        shape = (len(rows), *V.shape[1:])
+        if not (V.size and len(rows)):
+            return np.zeros(shape)
+        return self._matmul(V.reshape(len(V), -1), rows, columns, mirrored).reshape(shape)
+
+    @abstractmethod
+    def diagonal(self) -> Floats:
+        """The diagonal of a symmetric matrix."""
+
+    def rounding(self) -> Floats:
+        """A vector ρ such that rounding moves the entry (i, j) by about √(ρᵢρⱼ)."""
+        return EPSILON * np.abs(self.diagonal())
+
+    def subset(self, indices: Indices) -> Gram:
+        """The matrix of some of the points of a symmetric one."""
+        return _Subset(self, indices)
+
+    def coarse(self) -> Gram | None:
+        """A faster twin that works in float32, if there is one. It may overflow in silence."""
+        return None
+
+    @abstractmethod
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        """As `block`. `mirrored` says that the block is symmetric, so one triangle will do."""
+
+    @abstractmethod
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        """As `matmul`, for a matrix V that is not empty."""
+
+    def _indices(
+        self, rows: Indices | None, columns: Indices | None
+    ) -> tuple[Indices, Indices, bool]:
+        return (
+            np.arange(self.shape[0]) if rows is None else rows,
+            np.arange(self.shape[1]) if columns is None else columns,
+            self.symmetric and rows is columns,
+        )
+
+
+class _Subset(Gram):
+    def __init__(self, whole: Gram, indices: Indices) -> None:
+        self.whole, self.indices, self.thread_safe = whole, indices, whole.thread_safe
+        self.shape, self.symmetric, self.cost = (len(indices), len(indices)), True, whole.cost
+
+    def diagonal(self) -> Floats:
+        return self.whole.diagonal()[self.indices]
+
+    def coarse(self) -> Gram | None:
+        coarse = self.whole.coarse()
+        return None if coarse is None else coarse.subset(self.indices)
+
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        return self.whole._block(self.indices[rows], self.indices[columns], mirrored)
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        return self.whole._matmul(V, self.indices[rows], self.indices[columns], mirrored)

@@ -1,0 +1,74 @@
+"""A Gram matrix that is held in memory."""
+
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.gram.operator import Gram
+from kernelkit.runtime import memory
+from kernelkit.runtime.threads import run_all, spans
+
+_CHUNK = 2**19  # entries for one task
+_READ_COST = 0.5  # nanoseconds an entry, as is the next
+_FIRST_TOUCH_COST = 8.0
+_SMALL = 2**21  # entries; the allocator recycles arrays of this size, so they have no first touch
+
+
+class StoredGram(Gram):
+    """The entries of `matrix`, which is never written to."""
+
+    def __init__(self, matrix: Floats, symmetric: bool = True) -> None:
+        self.matrix = matrix
+        self.shape, self.symmetric, self.cost = (
+            (len(matrix), matrix.shape[1]),
+            symmetric,
+            _READ_COST,
+        )
+
+    def diagonal(self) -> Floats:
+        return self.matrix.diagonal().copy()
+
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        if 4 * len(columns) < self.shape[1] or len(rows) * self.shape[1] > _SMALL:
+            return self.matrix[np.ix_(rows, columns)]
+        return self.matrix.take(rows, axis=0).take(columns, axis=1)
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        height, width = self.shape
+        step = max(16, _CHUNK * min(V.shape[1], 4) // width)
+        if 8 * len(rows) * len(columns) > height * width:  # reading all beats gathering
+            padded = np.zeros((width, V.shape[1]))
+            padded[columns] = V
+            parts = run_all(lambda span: self.matrix[span] @ padded, spans(height, step))
+            return np.concatenate(parts)[rows]
+        if self.symmetric and 8 * len(rows) > height:
+            parts = run_all(lambda s: V[s].T @ self.matrix[columns[s]], spans(len(columns), step))
+            return sum(parts[1:], parts[0]).T[rows]
+        chunks = spans(len(rows), _CHUNK // len(columns))
+        return np.concatenate(run_all(lambda s: self.block(rows[s], columns) @ V, chunks))
+
+
+def store_if_faster(gram: Gram, passes: float) -> Gram:
+    """Hold a symmetric matrix if it fits and that saves time over so many `passes` through it."""
+    entries = len(gram) ** 2
+    storing = gram.cost / 2 + _FIRST_TOUCH_COST * (entries > _SMALL) + passes * _READ_COST
+    if 8 * entries <= memory.working_bytes() * 0.75 and storing < passes * gram.cost:
+        return StoredGram(gram.block())
+    return gram
+
+
+def largest_asymmetry(matrix: Floats) -> tuple[int, int, float]:
+    """Where a square matrix differs most from its transpose, and by what share of its scale."""
+
+    def scan(down: slice) -> tuple[float, int, int, float]:
+        found = []
+        for across in spans(down.stop, 256):
+            tile = matrix[down, across]
+            differences = np.abs(tile - matrix[across, down].T)
+            i, j = np.unravel_index(differences.argmax(), tile.shape)
+            found.append((differences[i, j], across.start + j, down.start + i, np.abs(tile).max()))
+        return *max(found)[:3], max(each[3] for each in found)
+
+    found = run_all(scan, spans(len(matrix), 256))
+    difference, row, column, _ = max(found)
+    scale = max(difference, *(each[3] for each in found))
+    return int(row), int(column), float(difference and difference / scale)

@@ -1,0 +1,71 @@
+"""Running a plan with NumPy, one tile at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.gram.operator import Gram
+from kernelkit.gram.plan import Plan, Points
+from kernelkit.gram.planned import PlannedGram, pairwise
+from kernelkit.runtime.threads import checkpoint, spans
+
+_TILE_SIDE = 512
+
+
+class TiledGram(PlannedGram):
+    """For inputs too small to pay for compiling, and formulas that can't be compiled.
+
+    It uses one thread, since a user's function need not be thread-safe. `sources` may give, for
+    each primitive, an operator that computes it faster than NumPy does.
+    """
+
+    def __init__(
+        self, plan: Plan, left: Points, right: Points, sources: Sequence[Gram | None] = ()
+    ) -> None:
+        super().__init__(plan, left, right)
+        self.sources = sources or [None] * len(plan.primitives)
+        self.cost = 100.0 if plan.is_opaque else 10.0 + len(plan.program.steps)
+        self.side = max(32, int(_TILE_SIDE / max(1, len(plan.primitives) / 8) ** 0.5))
+
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        block = np.empty((len(rows), len(columns)))
+        for down, across in self._tiles(len(rows), len(columns), mirrored):
+            tile = block[down, across] = self._tile(rows[down], columns[across])
+            if mirrored and down == across:
+                np.copyto(block[down, down], tile.T, where=np.tri(len(tile), dtype=bool))
+            elif mirrored:
+                block[across, down] = tile.T
+        return block
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        product = np.zeros((len(rows), V.shape[1]))
+        for down, across in self._tiles(len(rows), len(columns), mirrored):
+            tile = self._tile(rows[down], columns[across])
+            with np.errstate(over="ignore", invalid="ignore"):
+                product[down] += tile @ V[across]
+                if mirrored and down != across:
+                    product[across] += tile.T @ V[down]
+        return self._checked_product(product, rows, columns)
+
+    def _tiles(self, height: int, width: int, mirrored: bool) -> list[tuple[slice, slice]]:
+        reach = self.side if mirrored else self.side**2 // max(1, min(height, self.side))
+        return [
+            (down, across)
+            for down in spans(height, self.side)
+            for across in spans(width, reach)
+            if not mirrored or down.start <= across.start
+        ]
+
+    def _tile(self, rows: Indices, columns: Indices) -> Floats:
+        checkpoint()
+        inputs = [
+            pairwise(primitive.measure, x[rows], y[columns])
+            if source is None
+            else source._block(rows, columns, False)
+            for primitive, (x, y), source in zip(
+                self.plan.primitives, self.features, self.sources, strict=True
+            )
+        ]
+        tile = self.plan.evaluate(inputs, (len(rows), len(columns)))
+        return self._checked_block(tile, rows, columns)

@@ -1,0 +1,142 @@
+"""Sums, products and scalings.
+
+They are kept in one form: sums and products are flat, a product's scalar factors stand in front of
+it, and a scaled sum is a sum of scaled terms. So each term has exactly one weight.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+
+import attrs
+
+from kernelkit.formula.expression import Expression
+from kernelkit.gram.plan import View
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.compound import Compound, Wrapper, bracketed
+from kernelkit.kernels.other import Constant
+from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
+
+
+class NotAKernelError(TypeError, ValueError):
+    """An operation that need not give a Mercer kernel."""
+
+
+@attrs.frozen(repr=False)
+class Sum(Compound):
+    """a + b + …"""
+
+    _precedence = 0
+    _rule = "a sum of Mercer kernels is one"
+
+    terms: tuple[Kernel, ...]
+
+    @property
+    def _parts(self) -> tuple[Kernel, ...]:
+        return self.terms
+
+    def _with_parts(self, parts: Sequence[Kernel]) -> Kernel:
+        return Sum(tuple(parts))
+
+    def _formula(self, view: View) -> Expression:
+        return functools.reduce(operator.add, [term._lower(view) for term in self.terms])
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.terms))
+
+
+@attrs.frozen(repr=False)
+class Product(Compound):
+    """a · b · …"""
+
+    _precedence = 1
+    _rule = "a product of Mercer kernels is one (Schur's product theorem)"
+
+    factors: tuple[Kernel, ...]
+
+    @property
+    def _parts(self) -> tuple[Kernel, ...]:
+        return self.factors
+
+    def _with_parts(self, parts: Sequence[Kernel]) -> Kernel:
+        return Product(tuple(parts))
+
+    def _formula(self, view: View) -> Expression:
+        return functools.reduce(operator.mul, [factor._lower(view) for factor in self.factors])
+
+    def __repr__(self) -> str:
+        return " * ".join(bracketed(factor, 1) for factor in self.factors)
+
+
+@attrs.frozen(repr=False)
+class Scaled(Wrapper):
+    """weight · k."""
+
+    _precedence = 1
+    _rule = "scaling by a number that is not negative keeps the condition"
+
+    weight: float
+
+    def _formula(self, view: View) -> Expression:
+        return self.weight * self.kernel._lower(view)  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return f"{self.weight!r} * {self.kernel!r}"
+
+
+def split_weight(kernel: Kernel) -> tuple[float, Kernel]:
+    """A term's weight, and the rest of it."""
+    return (kernel.weight, kernel.kernel) if isinstance(kernel, Scaled) else (1.0, kernel)
+
+
+def terms_of(kernel: Kernel) -> tuple[Kernel, ...]:
+    """The terms of a sum; any other kernel is its own only term."""
+    return kernel.terms if isinstance(kernel, Sum) else (kernel,)
+
+
+def scale(kernel: Kernel, factor: float) -> Kernel:
+    """factor · kernel."""
+    if isinstance(kernel, Sum):
+        return Sum(tuple(scale(term, factor) for term in kernel.terms))
+    weight, rest = split_weight(kernel)
+    weight = _amount(weight * _amount(factor, "scale"), "scale")
+    return rest if weight == 1 else Scaled(rest, weight)
+
+
+def add(first: Kernel | float, second: Kernel | float) -> Kernel:
+    """The sum. A number adds a constant term, unless it is 0."""
+    terms: tuple[Kernel, ...] = ()
+    for operand in (first, second):
+        if isinstance(operand, Kernel):
+            terms += terms_of(operand)
+        elif _amount(operand, "offset"):
+            terms += (Constant(value=operand),)
+    return Sum(terms) if len(terms) > 1 else terms[0]
+
+
+def multiply(kernel: Kernel, other: Kernel | float) -> Kernel:
+    """The product with a kernel or a number."""
+    if not isinstance(other, Kernel):
+        return scale(kernel, other)
+    weight, factors = 1.0, list[Kernel]()
+    for own_weight, rest in map(split_weight, (kernel, other)):
+        weight *= own_weight
+        factors += rest.factors if isinstance(rest, Product) else [rest]
+    return scale(Product(tuple(factors)), weight)
+
+
+def divide(kernel: Kernel, divisor: Kernel | float) -> Kernel:
+    """The quotient by a number."""
+    if isinstance(divisor, Kernel):
+        raise NotAKernelError("a quotient of kernels need not be a Mercer kernel")
+    return scale(kernel, 1 / checked(_amount(divisor, "divisor"), "a kernel's divisor", POSITIVE))
+
+
+def _amount(value: float, role: str) -> float:
+    if not isinstance(value, str) and value is not None and value < 0:
+        raise ValueError(
+            f"a kernel's {role} can't be negative ({value}): the result need not be a Mercer kernel"
+        )
+    return float(checked(value, f"a kernel's {role}", NOT_NEGATIVE))

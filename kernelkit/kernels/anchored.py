@@ -1,0 +1,172 @@
+"""A resolved kernel together with the rows that others are compared with."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.moments import column_moments
+from kernelkit.data.read import align, read_table
+from kernelkit.data.table import Table, as_dense
+from kernelkit.data.transforms import Rescale
+from kernelkit.formula.affine import Affine
+from kernelkit.gram.bind import bind
+from kernelkit.gram.operator import Gram
+from kernelkit.gram.plan import Metric, Plan, Points, Primitive, is_dot_product
+from kernelkit.gram.stored import StoredGram, largest_asymmetry
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.opaque import Function, Precomputed
+
+#: A user's matrix may have been computed in float32, and differ from its transpose by this share.
+SYMMETRY_TOLERANCE = 1e-5
+
+
+class Anchored(ABC):
+    """The functions k(·, a) for some rows a, the anchors."""
+
+    @abstractmethod
+    def gram(self) -> Gram:
+        """The symmetric matrix among the anchors."""
+
+    @abstractmethod
+    def against(self, table: Table) -> Gram:
+        """The matrix with a row for each row of `table`, and a column for each anchor."""
+
+    @abstractmethod
+    def take(self, indices: Indices) -> Anchored:
+        """Keep some anchors, to be used with `against`. The result shares no data with this."""
+
+    def recentred(self, weights: Floats) -> Anchored:
+        """An equivalent for methods whose coefficients sum to 0, that loses less to rounding."""
+        return self
+
+    def lost_offset(self, coefficients: Any) -> Any:
+        """Σᵢ cᵢ (k'(aᵢ, x) − k(aᵢ, x)), where k' is the recentred k. It is the same for all x."""
+        return 0.0
+
+
+def anchor(kernel: Kernel, table: Table) -> Anchored:
+    """Anchor a resolved kernel at the rows of `table`."""
+    if isinstance(kernel, Precomputed):
+        return _Columns(table.origins, table)
+    return _Rows(kernel, Points(table))
+
+
+def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
+    """The operator for `kernel(X, Y)`, from users' input."""
+    left = read_table(X)
+    if Y is None:
+        check_square(kernel, left)
+        return anchor(kernel._resolve(left, None), left).gram()
+    if not kernel._is_resolved:
+        raise ValueError(
+            f"{kernel!r} depends on its training rows, so k(X, Y) is ambiguous; call "
+            "kernel.resolve(X_train) first, and use the kernel that it returns for every matrix"
+        )
+    right = left if Y is X else read_table(Y, "Y")
+    if isinstance(kernel, Precomputed):
+        left = align(left, None, len(right), "Precomputed(), with a column for each row of Y,")
+    elif Y is X and not any(isinstance(part, Function) for part in kernel._walk()):
+        return anchor(kernel, left).gram()  # a function's asymmetry must not be mirrored away
+    elif left.width != right.width and not (left.names and right.names):
+        raise ValueError(f"X has {left.width} columns, but Y has {right.width}")
+    else:
+        left = align(left, right.names, right.width, "Y", kernel._columns_used(right))
+    return anchor(kernel, right).against(left)
+
+
+def check_square(kernel: Kernel, table: Table) -> None:
+    """Refuse a precomputed matrix of the wrong shape to train on."""
+    if isinstance(kernel, Precomputed) and len(table) != table.width:
+        table.numbers()
+        raise ValueError(
+            f"Precomputed() needs a square Gram matrix, but X is {len(table)} × {table.width}"
+        )
+
+
+@attrs.define(eq=False, slots=False)
+class _Rows(Anchored):
+    """`shifts`, if set, moves the rows of the linear terms at these places in the kernel's sum."""
+
+    kernel: Kernel
+    points: Points
+    shifts: dict[int, Rescale] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Rows, (self.kernel, self.points, self.shifts)  # a plan is too deep to pickle
+
+    @cached_property
+    def plan(self) -> Plan:
+        plan = Plan(self.kernel._lower(()))
+        if self.shifts is None:
+            return plan
+        terms = list(plan.affine.terms)
+        for place, shift in self.shifts.items():
+            weight, term = terms[place]
+            terms[place] = weight, Primitive(Metric.PRODUCT, (*term.value.view, shift))()
+            terms[place][1].label = term.label
+        return Plan(Affine(0.0, terms).expression())
+
+    def gram(self) -> Gram:
+        return bind(self.plan, self.points)
+
+    def against(self, table: Table) -> Gram:
+        return bind(self.plan, Points(table), self.points)
+
+    def take(self, indices: Indices) -> Anchored:
+        return attrs.evolve(self, points=Points(self.points.table.take(indices)))
+
+    def recentred(self, weights: Floats) -> Anchored:
+        shifts = {}
+        for place, (_, term) in enumerate(self.plan.affine.terms):
+            if is_dot_product(term):
+                columns, mean, variance = column_moments(self.points.features(term.value), weights)
+                far = np.abs(mean) > 4 * np.sqrt(variance)
+                if far.any():
+                    shifts[place] = Rescale(columns[far], mean[far], np.ones(far.sum()))
+        return attrs.evolve(self, shifts=shifts) if shifts or self.plan.affine.constant else self
+
+    def lost_offset(self, coefficients: Any) -> Any:
+        offset: Any = 0.0
+        terms = Plan(self.kernel._lower(())).affine.terms if self.shifts else []
+        for place, shift in (self.shifts or {}).items():
+            weight, term = terms[place]
+            moved = self.points.view((*term.value.view, shift)).select(shift.positions.tolist())
+            offset = offset - weight * (coefficients.T @ (moved.values @ shift.shift))
+        return offset
+
+
+@attrs.define(eq=False)
+class _Columns(Anchored):
+    """Anchors that are columns of the user's own matrix; `table` holds their rows."""
+
+    columns: Indices
+    table: Table | None = None
+
+    def gram(self) -> Gram:
+        assert self.table is not None
+        matrix = self._entries(self.table)
+        i, j, share = largest_asymmetry(matrix)
+        if share > SYMMETRY_TOLERANCE:
+            first, second = self.columns[i], self.columns[j]
+            raise ValueError(
+                f"the precomputed matrix is not symmetric: K[{first}, {second}] = "
+                f"{matrix[i, j]:.9g}, but K[{second}, {first}] = {matrix[j, i]:.9g}"
+            )
+        return StoredGram((matrix + matrix.T) / 2 if share else matrix)
+
+    def against(self, table: Table) -> Gram:
+        return StoredGram(self._entries(table), symmetric=False)
+
+    def take(self, indices: Indices) -> Anchored:
+        return _Columns(self.columns[indices])
+
+    def _entries(self, table: Table) -> Any:
+        matrix = as_dense(table.numbers())
+        whole = np.array_equal(self.columns, np.arange(table.width))
+        return matrix if whole else matrix.take(self.columns, axis=1)

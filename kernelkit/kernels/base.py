@@ -1,0 +1,209 @@
+"""The interface of every kernel."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from kernelkit import kernels
+from kernelkit.arrays import Floats
+from kernelkit.data.read import read_table
+from kernelkit.data.table import Column, Table
+from kernelkit.data.targets import read_numbers, read_weights
+from kernelkit.formula.expression import Expression
+from kernelkit.gram.operator import Gram
+from kernelkit.gram.plan import View
+from kernelkit.kernels.validation import is_number
+from kernelkit.runtime import memory
+
+
+class Extent(NamedTuple):
+    """How deep an expression is, how many base kernels it has, and the names given in it."""
+
+    depth: int = 0
+    size: int = 1
+    names: frozenset[str] = frozenset()
+
+
+class Kernel(ABC):
+    """A function of two rows. Kernels are immutable values; combine them with `+`, `*` and `**`.
+
+    To define a new one, subclass `DistanceKernel` or `DotProductKernel`, or use `Function`.
+    """
+
+    __slots__ = ()
+    __array_ufunc__ = None  # so that `np.float64(2) * kernel` comes to `__rmul__`
+
+    #: How tightly the printed expression binds: 0 a sum, 1 a product, 2 a power, 3 a call.
+    _precedence: ClassVar[int] = 3
+
+    def __call__(self, X: Any, Y: Any = None) -> Floats:
+        """The Gram matrix k(X, Y) in float64. `k(X)` resolves on X, and is exactly symmetric."""
+        gram = self._gram(X, Y)
+        height, width = gram.shape
+        memory.require(
+            8 * height * width,
+            f"a Gram matrix of {height:,} × {width:,}",
+            "use kernel.matmul(X, Y, V), or give the kernel itself to a learner: neither holds it",
+        )
+        return gram.block()
+
+    def diag(self, X: Any) -> Floats:
+        """The diagonal of `k(X)`, in O(n)."""
+        return self._gram(X, None).diagonal()
+
+    def matmul(self, X: Any, Y: Any, V: Any) -> Floats:
+        """`k(X, Y) @ V` for a vector or matrix V, without ever holding `k(X, Y)`."""
+        gram = self._gram(X, Y)
+        factors = read_numbers(V.toarray() if sparse.issparse(V) else V, "V")
+        if factors.ndim not in (1, 2) or len(factors) != gram.shape[1]:
+            raise ValueError(
+                f"V must have a row for each of the {gram.shape[1]} rows of Y, but its shape is "
+                f"{factors.shape}"
+            )
+        return gram.matmul(factors)
+
+    def resolve(self, X: Any, sample_weight: Any = None) -> Kernel:
+        """The same kernel with `gamma="scale"` and `standardized()` filled in from the rows X."""
+        table = read_table(X)
+        if sample_weight is None:
+            return self._resolve(table, None)
+        weights = read_weights(sample_weight, len(table))
+        return self._resolve(table.take(np.flatnonzero(weights)), weights[weights > 0])
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """All parameters by name. `deep` is scikit-learn's argument, and changes nothing."""
+        return kernels.parameters.get_params(self)
+
+    def with_params(self, **changes: Any) -> Kernel:
+        """A copy with some parameters changed."""
+        return kernels.parameters.with_params(self, changes)
+
+    def on(self, *columns: Column | Sequence[Column]) -> Kernel:
+        """This kernel on some columns only, given by position or name."""
+        return kernels.wrappers.on(self, columns)
+
+    def standardized(self, moments: Mapping[Column, tuple[float, float]] | None = None) -> Kernel:
+        """This kernel on columns of mean 0 and variance 1, learned from the training rows.
+
+        `moments` gives each column's mean and standard deviation; `resolve` fills it in.
+        """
+        return kernels.standardized.standardized(self, moments)
+
+    def after(self, f: Callable[[Any], Any]) -> Kernel:
+        """k(f(x), f(y)), where `f` maps an array of rows to an array of rows, each on its own."""
+        return kernels.wrappers.wrap(kernels.wrappers.After, self, f)
+
+    def named(self, name: str) -> Kernel:
+        """This kernel under a name, which its parameters go by in a compound."""
+        return kernels.wrappers.wrap(kernels.wrappers.Named, self, name)
+
+    def exp(self) -> Kernel:
+        """exp(k(x, y))."""
+        return kernels.pointwise.Exponential(self)
+
+    def normalized(self) -> Kernel:
+        """k(x, y)/√(k(x, x) k(y, y)), and 0 where that is 0/0."""
+        return kernels.pointwise.Normalized(self)
+
+    def __add__(self, other: Kernel | float) -> Kernel:
+        return kernels.algebra.add(self, other) if _is_operand(other) else NotImplemented
+
+    def __radd__(self, other: float) -> Kernel:
+        return kernels.algebra.add(other, self) if _is_operand(other) else NotImplemented
+
+    def __mul__(self, other: Kernel | float) -> Kernel:
+        return kernels.algebra.multiply(self, other) if _is_operand(other) else NotImplemented
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: float) -> Kernel:
+        return kernels.algebra.divide(self, other) if _is_operand(other) else NotImplemented
+
+    def __pow__(self, exponent: int) -> Kernel:
+        power = kernels.pointwise.Power(self, exponent)
+        return self if power.exponent == 1 else power
+
+    def __sub__(self, other: Any = None) -> Kernel:
+        raise kernels.algebra.NotAKernelError(
+            "kernels can't be subtracted or negated: the difference need not be a Mercer kernel"
+        )
+
+    __rsub__ = __neg__ = __sub__
+
+    def __repr__(self) -> str:
+        given = [f for f in self._fields if getattr(self, f.name) != f.default]
+        arguments = ", ".join(f"{f.alias}={getattr(self, f.name)!r}" for f in given)
+        return f"{type(self).__name__}({arguments})"
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    @abstractmethod
+    def _formula(self, view: View) -> Expression:
+        """This kernel in terms of primitives, on the columns at the end of `view`."""
+
+    def _lower(self, view: View) -> Expression:
+        formula = self._formula(view)
+        if formula.label is None:
+            formula.label = self
+        return formula
+
+    @property
+    def _fields(self) -> list[Any]:
+        """The attrs fields that the constructor takes."""
+        kind: Any = type(self)
+        return [field for field in attrs.fields(kind) if field.init] if attrs.has(kind) else []
+
+    @property
+    def _parts(self) -> tuple[Kernel, ...]:
+        """The kernels that this one is made of."""
+        return ()
+
+    @property
+    def _extent(self) -> Extent:
+        return Extent()
+
+    def _walk(self) -> Iterator[Kernel]:
+        """This kernel and all that are inside it."""
+        stack = [self]
+        while stack:
+            yield (kernel := stack.pop())
+            stack.extend(reversed(kernel._parts))
+
+    @property
+    def _is_resolved(self) -> bool:
+        return all(part._is_resolved for part in self._parts)
+
+    def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
+        return self
+
+    def _columns_used(self, table: Table) -> set[int] | None:
+        """The positions of the columns that matter, or `None` for all."""
+        return None
+
+    @property
+    def _is_stationary(self) -> bool:
+        """Whether shifting a column is known to change nothing."""
+        return False
+
+    def _doubt(self) -> str | None:
+        """Why Mercer's condition is not proved for this node, given that it is for its parts."""
+        if type(self).__module__.startswith("kernelkit."):
+            return None
+        return "a user's own formula comes with no proof"
+
+    def _gram(self, X: Any, Y: Any) -> Gram:
+        return kernels.anchored.gram_between(self, X, Y)
+
+
+def _is_operand(value: Any) -> bool:
+    return isinstance(value, Kernel) or is_number(value)

@@ -1,0 +1,93 @@
+"""The names of a kernel's parameters, and changing them by those names."""
+
+import difflib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+
+from kernelkit.kernels.algebra import Product, Scaled, Sum, scale, split_weight
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.compound import Compound, Wrapper
+from kernelkit.kernels.wrappers import Named
+
+#: Receives a parameter's full name and its value, and returns the value that it should have.
+Visit = Callable[[str, Any], Any]
+
+
+def get_params(kernel: Kernel) -> dict[str, Any]:
+    """Every parameter by name."""
+    found: dict[str, Any] = {}
+    _rewrite(kernel, "", found.setdefault, weighted=isinstance(kernel, Scaled))
+    return found
+
+
+def with_params(kernel: Kernel, changes: dict[str, Any]) -> Kernel:
+    """A copy with the named parameters changed."""
+    unused = dict(changes)
+    changed = _rewrite(kernel, "", unused.pop, weighted=not isinstance(kernel, Sum))
+    for name in unused:
+        known = list(get_params(kernel))
+        nearest = known if len(known) <= 20 else difflib.get_close_matches(name, known, 10, 0)
+        raise ValueError(f"Invalid parameter {name!r}: the kernel's parameters include {nearest}")
+    return changed
+
+
+def part_names(parts: Sequence[Kernel]) -> list[str]:
+    """What each part of a sum or product goes by: its own name, else its class, with a number."""
+    given, kinds = zip(*map(_identify, parts), strict=True)
+    taken = set(given)
+    unnamed = Counter(kind for name, kind in zip(given, kinds, strict=True) if name is None)
+    numbers: Counter[str] = Counter()
+    names = []
+    for name, kind in zip(given, kinds, strict=True):
+        if name is None:
+            name = kind if unnamed[kind] == 1 else None
+            while name in taken:
+                numbers[kind] += 1
+                name = f"{kind}{numbers[kind]}"
+            taken.add(name)
+        names.append(name)
+    return names
+
+
+def _identify(kernel: Kernel) -> tuple[str | None, str]:
+    """The outermost name among a kernel's wrappers, and the class under them."""
+    name = None
+    while isinstance(kernel, Wrapper):
+        if name is None and isinstance(kernel, Named):
+            name = kernel.name
+        kernel = kernel.kernel
+    return name, type(kernel).__name__.lower()
+
+
+def _rewrite(kernel: Kernel, prefix: str, visit: Visit, weighted: bool) -> Kernel:
+    """Rebuild a kernel with each parameter as `visit` returns it."""
+    if weighted and not _has_own_weight(kernel):
+        weight, rest = split_weight(kernel)
+        rest = _rewrite(rest, prefix, visit, weighted=False)
+        return scale(rest, visit(f"{prefix}weight", weight))
+    if isinstance(kernel, Compound):
+        old = kernel._parts
+        branches = isinstance(kernel, Sum | Product)
+        prefixes = [f"{prefix}{name}__" for name in part_names(old)] if branches else [prefix]
+        new = [
+            _rewrite(part, own, visit, weighted=isinstance(kernel, Sum))
+            for part, own in zip(old, prefixes, strict=True)
+        ]
+        return kernel if all(map(lambda a, b: a is b, old, new)) else kernel._with_parts(new)
+    values = {f.alias: getattr(kernel, f.name) for f in kernel._fields}
+    changes = {
+        name: visited
+        for name, value in values.items()
+        if (visited := visit(prefix + name, value)) is not value
+    }
+    return attrs.evolve(kernel, **changes) if changes else kernel  # type: ignore[misc]
+
+
+def _has_own_weight(kernel: Kernel) -> bool:
+    """Whether a user's kernel has a field called `weight`, which then keeps that name."""
+    while isinstance(kernel, Wrapper):
+        kernel = kernel.kernel
+    return any(field.alias == "weight" for field in kernel._fields)

@@ -1,0 +1,89 @@
+"""The wrapper that brings columns to mean 0 and variance 1."""
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from kernelkit.arrays import Floats
+from kernelkit.data.moments import column_moments
+from kernelkit.data.table import Column, Table
+from kernelkit.data.transforms import Rescale
+from kernelkit.kernels.algebra import Scaled
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.validation import FINITE, POSITIVE, checked
+from kernelkit.kernels.wrappers import Mapped, Named, On, as_column
+
+#: Each column with its mean and its standard deviation.
+ColumnMoments = tuple[tuple[Column, float, float], ...]
+
+
+@attrs.frozen(cache_hash=True)
+class _Standardize:
+    moments: ColumnMoments
+    shift_matters: bool
+
+    def __call__(self, table: Table) -> Table:
+        if not self.moments:
+            return table
+        columns, means, deviations = zip(*self.moments, strict=True)
+        if table.names is None and isinstance(columns[0], str) and len(columns) == table.width:
+            columns = tuple(range(table.width))  # learned on a frame, and given its values alone
+        positions = np.array(table.positions(columns))
+        order = positions.argsort()
+        mean, deviation = np.array(means)[order], np.array(deviations)[order]
+        if not self.shift_matters:
+            # Shift only where it keeps precision. Such a column is over half full, so sparse
+            # rows stay sparse.
+            mean[np.abs(mean) <= deviation] = 0
+        return Rescale(positions[order], mean, 1 / deviation)(table)
+
+
+@attrs.frozen(repr=False)
+class Standardized(Mapped):
+    """A kernel on standardised columns. `moments` is `None` until it is resolved."""
+
+    moments: ColumnMoments | None
+
+    @property
+    def _map(self) -> _Standardize:
+        return _Standardize(self.moments or (), not self.kernel._is_stationary)
+
+    @property
+    def _is_resolved(self) -> bool:
+        return self.moments is not None and self.kernel._is_resolved
+
+    def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
+        if self.moments is not None:
+            return super()._resolve(table, weights)
+        return attrs.evolve(self, moments=self._learn(table, weights))._resolve(table, weights)
+
+    def _learn(self, table: Table, weights: Floats | None) -> ColumnMoments:
+        used = self.kernel._columns_used(table)
+        positions = None
+        if used is not None or table.other:
+            positions = sorted((set(range(table.width)) if used is None else used) - {*table.other})
+        seen = table if positions is None else table.select(positions)
+        found, means, variances = column_moments(seen.numbers(), weights)
+        columns = (found if positions is None else np.array(positions, dtype=int)[found]).tolist()
+        labels = columns if table.names is None else [table.names[column] for column in columns]
+        deviations = np.sqrt(np.where(variances > 0, variances, 1.0))
+        return tuple(zip(labels, means.tolist(), deviations.tolist(), strict=True))
+
+    def __repr__(self) -> str:
+        if self.moments is None:
+            return self._method("standardized")
+        return self._method("standardized", repr({c: (m, d) for c, m, d in self.moments}))
+
+
+def standardized(kernel: Kernel, moments: Mapping[Column, tuple[float, float]] | None) -> Kernel:
+    """`kernel.standardized(moments)`. It goes inside `on`, so that either order is one kernel."""
+    if isinstance(kernel, Scaled) or (moments is None and isinstance(kernel, On | Named)):
+        return kernel._with_parts([standardized(kernel.kernel, moments)])
+    if moments is None:
+        return Standardized(kernel, None)
+    given = tuple(
+        (as_column(column), checked(mean, "a mean", FINITE), checked(sd, "a deviation", POSITIVE))
+        for column, (mean, sd) in moments.items()
+    )
+    return Standardized(kernel, given)

@@ -1,0 +1,132 @@
+"""Wrappers that change what a kernel sees, or what it is called."""
+
+import numbers
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import attrs
+
+from kernelkit.arrays import Floats
+from kernelkit.data.table import Column, Table
+from kernelkit.data.transforms import Apply, Select, function_name
+from kernelkit.formula.expression import Expression
+from kernelkit.gram.plan import View
+from kernelkit.kernels.algebra import scale, split_weight
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.compound import Wrapper
+
+
+@attrs.frozen(repr=False)
+class Mapped(Wrapper):
+    """A kernel on the rows after a map."""
+
+    _rule = "a Mercer kernel on transformed rows is one"
+
+    @property
+    def _map(self) -> Callable[[Table], Table]:
+        raise NotImplementedError
+
+    def _formula(self, view: View) -> Expression:
+        return self.kernel._lower((*view, self._map))
+
+    def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
+        if self.kernel._is_resolved:
+            return self
+        return self._with_parts([self.kernel._resolve(self._map(table), weights)])
+
+
+@attrs.frozen(repr=False)
+class On(Mapped):
+    """A kernel on some columns."""
+
+    columns: tuple[Column, ...]
+
+    @property
+    def _map(self) -> Select:
+        return Select(self.columns)
+
+    def _columns_used(self, table: Table) -> set[int]:
+        positions = table.positions(self.columns)
+        no_rows = Table(table.values[:0], table.names).select(self.columns)
+        inner = self.kernel._columns_used(no_rows)
+        return set(positions) if inner is None else {positions[column] for column in inner}
+
+    def __repr__(self) -> str:
+        return self._method("on", *map(repr, self.columns))
+
+
+@attrs.frozen(repr=False)
+class After(Mapped):
+    """A kernel on the rows after a user's function."""
+
+    function: Callable[[Any], Any] = attrs.field(
+        hash=False, validator=attrs.validators.is_callable()
+    )
+
+    @property
+    def _map(self) -> Apply:
+        return Apply(self.function)
+
+    def _columns_used(self, table: Table) -> None:
+        return None
+
+    @property
+    def _is_stationary(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return self._method("after", function_name(self.function))
+
+
+def _check_name(kernel: Any, field: Any, name: Any) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"a kernel's name must be a string, not {name!r}")
+    if not name or "__" in name:
+        raise ValueError(
+            f"a kernel's name can't be empty or hold \"__\", which separates the levels of a "
+            f"parameter's name; got {name!r}"
+        )
+
+
+@attrs.frozen(repr=False)
+class Named(Wrapper):
+    """A kernel with a name."""
+
+    name: str = attrs.field(validator=_check_name)
+
+    @property
+    def _own_names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def _formula(self, view: View) -> Expression:
+        return self.kernel._lower(view)
+
+    def __repr__(self) -> str:
+        return self._method("named", repr(self.name))
+
+
+def wrap(wrapper: Callable[..., Kernel], kernel: Kernel, argument: Any) -> Kernel:
+    """Apply a wrapper that commutes with scaling, and keep the weight outside it."""
+    weight, rest = split_weight(kernel)
+    return scale(wrapper(rest, argument), weight)
+
+
+def on(kernel: Kernel, arguments: tuple[Any, ...]) -> Kernel:
+    """`kernel.on(*arguments)`."""
+    if len(arguments) == 1 and isinstance(arguments[0], Iterable):
+        arguments = arguments if isinstance(arguments[0], str) else tuple(arguments[0])
+    columns = tuple(map(as_column, arguments))
+    if not columns:
+        raise ValueError("on() needs at least one column")
+    if len(set(columns)) < len(columns):
+        raise ValueError(f"on() was given column {max(columns, key=columns.count)!r} twice")
+    return wrap(On, kernel, columns)
+
+
+def as_column(value: Any) -> Column:
+    """A column's position or name, as a plain Python value."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        return int(value)
+    raise TypeError(f"a column is given by its position or its name, not by {value!r}")

@@ -1,0 +1,1 @@
+"""Thin scikit-learn estimators: validate, bind the kernel, solve, store."""

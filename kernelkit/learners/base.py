@@ -1,0 +1,99 @@
+"""The part of scikit-learn's estimator protocol that all learners share."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from kernelkit.data.read import align, read_table
+from kernelkit.data.table import Table
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.distance import RBF
+from kernelkit.kernels.opaque import Precomputed
+from kernelkit.kernels.validation import POSITIVE, checked
+from kernelkit.learners.training import Training
+
+DEFAULT_KERNEL = RBF()
+
+_FOR_STRINGS = {
+    "linear": "kk.Linear()",
+    "poly": "kk.Polynomial()",
+    "sigmoid": "kk.Sigmoid()",
+    "precomputed": "kk.Precomputed()",
+}
+
+
+class KernelLearner(BaseEstimator):  # type: ignore[misc]
+    """A learner that takes any kernel."""
+
+    kernel: Kernel
+    tol: float
+    indefinite: str
+    progress: bool | str
+    kernel_: Kernel
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. `kernel__name` swaps in a changed copy of the immutable kernel."""
+        prefix = "kernel__"
+        nested = {k.removeprefix(prefix): params.pop(k) for k in [*params] if k.startswith(prefix)}
+        if nested:
+            params["kernel"] = _as_kernel(params.get("kernel", self.kernel)).with_params(**nested)
+        super().set_params(**params)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = isinstance(self.kernel, Precomputed)
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "kernel_")
+
+    def _check_settings(self, **choices: tuple[Any, ...]) -> None:
+        """Check the shared parameters, and that each one named is among its `choices`."""
+        _as_kernel(self.kernel)
+        checked(self.tol, "tol", POSITIVE)
+        choices |= {"indefinite": ("raise", "clip", "allow"), "progress": ("auto", True, False)}
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}")
+
+    def _warn_unconverged(
+        self, training: Training, measure: str, reached: float, cure: str
+    ) -> None:
+        warnings.warn(
+            f"{type(self).__name__} stopped with {measure} of {reached:.2g}, above "
+            f"tol={self.tol:g}. The problem is too ill-conditioned for float64; "
+            f"{training.scale_advice()}{cure}.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+    def _keep(self, table: Table, training: Training, **fitted: Any) -> None:
+        """Store a fit in one step, so that an interrupt can't leave half of one."""
+        fitted |= {"kernel_": training.kernel, "n_features_in_": table.width}
+        if table.names is not None:
+            fitted["feature_names_in_"] = np.array(table.names, dtype=object)
+        fitted["_columns"] = table.names, training.kernel._columns_used(table)
+        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
+        self.__dict__ = kept | fitted
+
+    def _new_rows(self, X: Any) -> Table:
+        """Read rows to predict, with their columns as they were in training."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        names, used = self._columns
+        return align(read_table(X), names, self.n_features_in_, type(self).__name__, used)
+
+
+def _as_kernel(kernel: Any) -> Kernel:
+    if isinstance(kernel, Kernel):
+        return kernel
+    hint = _FOR_STRINGS.get(kernel, "kk.RBF()") if isinstance(kernel, str) else "kk.RBF()"
+    if callable(kernel) and not isinstance(kernel, type):
+        hint = "kk.Function(f)"
+    raise TypeError(f"kernel must be a kernelkit kernel, such as {hint}, not {kernel!r}")

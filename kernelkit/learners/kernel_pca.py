@@ -1,0 +1,155 @@
+"""Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from kernelkit.arrays import Floats
+from kernelkit.data.read import read_table
+from kernelkit.data.targets import read_weights
+from kernelkit.gram.centred import CentredGram
+from kernelkit.gram.stored import store_if_faster
+from kernelkit.kernels.base import Kernel
+from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
+from kernelkit.learners.training import Training
+from kernelkit.runtime import memory
+from kernelkit.runtime.progress import progress_bar
+from kernelkit.runtime.threads import team
+from kernelkit.solvers.eigen import eigenpairs_holding, leading_eigenpairs
+
+
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):  # type: ignore[misc]
+    """The directions of greatest variance in feature space.
+
+    Parameters
+    ----------
+    kernel : any kernel
+    n_components : a count; a share of the variance between 0 and 1; or `None` for all that there
+        are. Components beyond the rank are columns of zeros.
+    tol : the residual ‖Kv − λv‖/λ allowed for each eigenpair
+    solver : "dense" stores the matrix, "krylov" does not, and "auto" takes the faster
+    indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
+    progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
+
+    Attributes
+    ----------
+    eigenvalues_ : those of the centred Gram matrix, largest first
+    eigenvectors_ : a column for each, with Σ wᵢvᵢ² = 1 and its largest entry positive
+    explained_variance_, explained_variance_ratio_ : each component's variance, and its share
+    n_components_ : the number of components
+    kernel_ : the kernel, resolved on the training rows
+    converged_, n_iter_ : whether `tol` was met, and the number of passes through the matrix
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel = DEFAULT_KERNEL,
+        n_components: int | float | None = 2,
+        *,
+        tol: float = 1e-8,
+        solver: str = "auto",
+        indefinite: str = "raise",
+        progress: bool | str = "auto",
+    ) -> None:
+        self.kernel = kernel
+        self.n_components = n_components
+        self.tol = tol
+        self.solver = solver
+        self.indefinite = indefinite
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the components. `y` is ignored."""
+        self._fit(X, sample_weight)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Floats:
+        """`fit(X).transform(X)`, without another pass through the matrix."""
+        scores = self._fit(X, sample_weight)
+        return self._expansion(self._new_rows(X)) if scores is None else scores  # type: ignore[no-any-return]
+
+    def transform(self, X: Any) -> Floats:
+        """Each row's coordinates along the components."""
+        table = self._new_rows(X)
+        return self._expansion(table)  # type: ignore[no-any-return]
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.n_components_)
+
+    @team()
+    def _fit(self, X: Any, sample_weight: Any) -> Floats | None:
+        """Fit, and return the rows' scores if all took part."""
+        self._check_settings(solver=("auto", "dense", "krylov"))
+        count, share = self._wanted()
+        table = read_table(X)
+        weights = read_weights(sample_weight, len(table))
+        memory.require(8 * len(table) * count, f"holding {count:,} components", "ask for fewer")
+        with progress_bar(self.progress, "KernelPCA") as report:
+            training = Training.prepare(
+                self.kernel, X, table, weights, indefinite=self.indefinite, centred=True
+            )
+            groups = training.groups
+            gram = CentredGram(store_if_faster(training.gram, passes=5), groups.weights)
+            options: Any = {"tol": self.tol, "method": self.solver, "report": report}
+            if count:
+                pairs = leading_eigenpairs(gram, count, **options)
+            else:
+                pairs = eigenpairs_holding(gram, share, **options)
+        if not pairs.converged:
+            cure = 'use solver="dense" or a larger tol, since its eigenvalues lie close together'
+            self._warn_unconverged(training, "an eigenpair residual", pairs.residual, cure)
+
+        def padded(array: Floats) -> Floats:
+            result = np.zeros((*array.shape[:-1], count or max(1, len(pairs.values))))
+            result[..., : array.shape[-1]] = array
+            return result
+
+        roots, vectors = gram.roots[:, None], gram.project(pairs.vectors)
+        signs = _signs(vectors / roots)
+        coefficients = padded(vectors * roots * (signs / np.sqrt(pairs.values)))
+        eigenvalues, eigenvectors = (
+            padded(pairs.values),
+            np.zeros((len(table), len(coefficients.T))),
+        )
+        eigenvectors[groups.members] = padded(vectors / roots * signs)[groups.group_of]
+        total = groups.weights.sum()
+        degrees_of_freedom = total - min(1.0, total / len(groups.members))
+        self._keep(
+            table,
+            training,
+            eigenvalues_=eigenvalues,
+            eigenvectors_=eigenvectors,
+            explained_variance_=eigenvalues / (degrees_of_freedom or 1.0),
+            explained_variance_ratio_=eigenvalues
+            / max(gram.diagonal().sum(), eigenvalues.sum(), 1e-300),
+            n_components_=len(eigenvalues),
+            converged_=pairs.converged,
+            n_iter_=pairs.iterations,
+            _expansion=training.expansion(coefficients, -gram.means @ coefficients),
+        )
+        scores = padded(pairs.images / roots * (signs / np.sqrt(pairs.values)))
+        return scores[groups.group_of] if weights.all() else None
+
+    def _wanted(self) -> tuple[int, float]:
+        """The number of components asked for or, if that is 0, the share of the variance."""
+        wanted = self.n_components
+        if wanted is None:
+            return 0, 1.0
+        if isinstance(wanted, numbers.Integral) and not isinstance(wanted, bool) and wanted >= 1:
+            return int(wanted), 0.0
+        if isinstance(wanted, numbers.Real) and 0 < wanted < 1:
+            return 0, float(wanted)
+        raise ValueError(
+            "n_components must be a whole number of at least 1, a share of the variance between "
+            f"0 and 1, or None for all, not {wanted!r}"
+        )
+
+
+def _signs(vectors: Floats) -> Floats:
+    """The sign of each column's largest entry. The first of near ties counts."""
+    sizes = np.abs(vectors)
+    first = (sizes >= (1 - 1e-5) * sizes.max(axis=0)).argmax(axis=0)
+    return np.sign(vectors[first, np.arange(len(first))])  # type: ignore[no-any-return]

@@ -1,0 +1,101 @@
+"""What every fit starts with: distinct rows, a resolved and checked kernel, and its operator."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.distinct import Groups, group_rows
+from kernelkit.data.table import Table
+from kernelkit.errors import NotMercerError
+from kernelkit.gram.operator import Gram
+from kernelkit.kernels.algebra import terms_of
+from kernelkit.kernels.anchored import Anchored, anchor, check_square
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.opaque import Precomputed
+from kernelkit.mercer import clip
+from kernelkit.mercer.check import refute_on_training_rows
+from kernelkit.mercer.proof import doubts
+from kernelkit.mercer.report import abbreviated
+from kernelkit.mercer.search import precision_of
+
+
+@attrs.frozen(eq=False)
+class Expansion:
+    """A fitted function f(x) = Σᵢ cᵢ k(x, aᵢ) + b, with a column of c for each output."""
+
+    anchored: Anchored
+    coefficients: Any
+    intercept: Floats
+
+    def __call__(self, table: Table) -> Floats:
+        return self.anchored.against(table).matmul(self.coefficients) + self.intercept
+
+
+@attrs.frozen(eq=False)
+class Training:
+    """A kernel bound to the distinct training rows."""
+
+    groups: Groups
+    rows: Table
+    kernel: Kernel
+    anchored: Anchored
+    gram: Gram
+    clipped: clip.Clipped | None
+
+    @classmethod
+    def prepare(
+        cls, kernel: Kernel, X: Any, table: Table, weights: Floats, *, indefinite: str,
+        centred: bool, labels: Indices | None = None,
+    ) -> "Training":  # fmt: skip
+        """Bind `kernel` to `table`, read from X. `centred` says that coefficients will sum to 0."""
+        check_square(kernel, table)
+        if isinstance(kernel, Precomputed):
+            groups = group_rows(None, weights)
+            rows = table if weights.all() else table.take(groups.leaders)
+        else:
+            used = kernel._columns_used(table)
+            groups = group_rows(
+                table if used is None else table.select(sorted(used)), weights, labels
+            )
+            rows = table.take(groups.leaders)
+        resolved = kernel._resolve(rows, groups.weights)
+        report = refute_on_training_rows(
+            kernel, resolved, rows, X, centred=centred, symmetry_only=indefinite != "raise"
+        )
+        if report is not None:
+            repairable = report.witness is not None and report.witness.coefficients is not None
+            advice = ' Use a Mercer kernel, or set indefinite="clip" or "allow".' * repairable
+            message = f"{abbreviated(kernel)} is not a Mercer kernel on these rows. {report.reason}"
+            raise NotMercerError(message + advice, report)
+        anchored = anchor(resolved, rows)
+        if indefinite == "clip" and doubts(kernel):
+            clipped = clip.clip(anchored.gram(), groups.weights, precision_of(kernel), centred)
+            if clipped is not None:
+                return cls(groups, rows, resolved, anchored, clipped.gram, clipped)
+        anchored = anchored.recentred(groups.weights) if centred else anchored
+        return cls(groups, rows, resolved, anchored, anchored.gram(), None)
+
+    def expansion(self, coefficients: Any, intercept: Floats) -> Expansion:
+        """The function with a row of `coefficients`, dense or sparse, for each distinct row."""
+        if self.clipped is not None:
+            coefficients = self.clipped.in_original_kernel(coefficients)
+        needed = np.flatnonzero(abs(coefficients).sum(axis=1))
+        needed = needed if len(needed) else np.zeros(1, dtype=np.intp)
+        return Expansion(self.anchored.take(needed), coefficients[needed], intercept)
+
+    def public_intercept(self, coefficients: Any, intercept: Floats) -> Floats:
+        """The intercept that goes with the kernel as the user wrote it."""
+        return intercept + self.anchored.lost_offset(coefficients)  # type: ignore[no-any-return]
+
+    def scale_advice(self) -> str:
+        """Name the kernel's term with the largest values, if they are large enough to blame."""
+        terms = terms_of(self.kernel)
+        sizes = [np.abs(anchor(term, self.rows).gram().diagonal()).max() for term in terms]
+        if max(sizes) < 1e3:
+            return ""
+        return (
+            f"the scale of the data makes {abbreviated(terms[np.argmax(sizes)])} as large as "
+            f"{max(sizes):.1e}, so rounding hides its detail: use .standardized() on it, or "
+        )

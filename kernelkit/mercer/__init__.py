@@ -1,0 +1,1 @@
+"""Mercer's condition: proving it, refuting it, and repairing a kernel that fails it."""

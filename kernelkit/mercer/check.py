@@ -1,0 +1,171 @@
+"""`check_mercer`, and the check that learners run on their training rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.read import read_table
+from kernelkit.data.table import Table, as_dense
+from kernelkit.gram.stored import largest_asymmetry
+from kernelkit.kernels.anchored import SYMMETRY_TOLERANCE, anchor, check_square
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.opaque import Function, Precomputed
+from kernelkit.mercer import search
+from kernelkit.mercer.generate import generated_tables
+from kernelkit.mercer.proof import doubts, proof
+from kernelkit.mercer.report import MercerReport, Witness
+
+MAX_ROWS = 1_500
+_SUSPECTS = 20
+
+
+def check_mercer(kernel: Kernel, X: Any = None) -> MercerReport:
+    """Say whether a kernel satisfies Mercer's condition.
+
+    A kernel built from proved parts is "proved". Any other is tested on the rows X, or on generated
+    points, and is "refuted" if that finds a counterexample and "unrefuted" if not. Of a large X,
+    1,500 rows are tested.
+    """
+    if not isinstance(kernel, Kernel):
+        raise TypeError(
+            f"check_mercer needs a kernel, not {type(kernel).__name__}; wrap a function in "
+            "kk.Function(f), and pass a matrix as check_mercer(kk.Precomputed(), K)"
+        )
+    if X is not None:
+        table = read_table(X)
+        check_square(kernel, table)
+        return _Trial(kernel, kernel._resolve(table, None), table, X).report()
+    if not doubts(kernel):
+        return MercerReport(kernel=kernel, verdict="proved", reason=" ".join(proof(kernel)))
+    reports = []
+    for report in _generated_reports(kernel):
+        if report.verdict == "refuted":
+            return report
+        reports.append(report)
+    if reports:
+        return reports[0]
+    reason = [*doubts(kernel), "It can't be run on generated points; pass X to test it."]
+    return MercerReport(kernel=kernel, verdict="unrefuted", reason=" ".join(reason))
+
+
+def refute_on_training_rows(
+    kernel: Kernel, resolved: Kernel, table: Table, X: Any, *, centred: bool, symmetry_only: bool
+) -> MercerReport | None:
+    """The report, if any, that refutes a kernel on `table`, which holds rows of the user's X."""
+    if not doubts(kernel):
+        return None
+    trial = _Trial(kernel, resolved, table, X, centred)
+    if trial.is_symmetric and (
+        symmetry_only or search.is_positive(trial.matrix, trial.precision, centred)
+    ):
+        return None
+    report = trial.report()
+    return report if report.verdict == "refuted" else None
+
+
+def _generated_reports(kernel: Kernel) -> Iterator[MercerReport]:
+    for table in () if isinstance(kernel, Precomputed) else generated_tables(kernel):
+        try:
+            with np.errstate(all="ignore"):
+                trial = _Trial(kernel, kernel._resolve(table, None), table, None)
+        except (ValueError, IndexError):  # these points are outside the kernel's domain
+            continue
+        yield trial.report()
+
+
+class _Trial:
+    """A kernel's matrix on a sample of a table's rows, computed without mirroring."""
+
+    def __init__(
+        self, kernel: Kernel, resolved: Kernel, table: Table, X: Any, centred: bool = False
+    ) -> None:
+        self.kernel, self.resolved, self.X, self.centred = kernel, resolved, X, centred
+        self.precision, self.total = search.precision_of(kernel), len(table)
+        self.sample = table if len(table) <= MAX_ROWS else table.take(_sample(resolved, table))
+        self.matrix = anchor(resolved, self.sample).against(self.sample).block()
+        *self.pair, asymmetry = largest_asymmetry(self.matrix)
+        self.is_symmetric = asymmetry <= SYMMETRY_TOLERANCE
+
+    def report(self) -> MercerReport:
+        count, matrix = len(self.sample), self.matrix
+        found = MercerReport(kernel=self.resolved, verdict="refuted", reason="", n_rows=count)
+        unproved = doubts(self.kernel)
+        if not self.is_symmetric:
+            (i, j), (a, b) = self.pair, self.sample.origins[self.pair]
+            finding = (
+                f"It is not symmetric: K[{a}, {b}] = {matrix[i, j]:.9g}, but K[{b}, {a}] = "
+                f"{matrix[j, i]:.9g}."
+            )
+            witness = self._witness(np.array(self.pair), None)
+            return attrs.evolve(found, reason=" ".join([*unproved, finding]), witness=witness)
+        lowest = search.lowest_direction(matrix, np.arange(count), self.centred)
+        found = attrs.evolve(found, min_eigenvalue=lowest.value)
+        rows = f"{count:,} of {self.total:,}" if count < self.total else f"{count:,}"
+        finding = (
+            f"On {rows} {'generated points' if self.X is None else 'rows'}, the smallest "
+            f"eigenvalue of the {'centred ' * self.centred}Gram matrix is {lowest.value:.3g}"
+        )
+        vouched = any(isinstance(part, Function) for part in self.kernel._walk())
+        if (unproved or vouched) and search.is_negative(matrix, lowest, self.precision):
+            short = search.shortened(matrix, lowest, self.centred, self._convinces)
+            finding += (
+                f". The witness is {len(short.rows)} of them, with coefficients c for which "
+                f"cᵀKc = {short.value:.3g} < 0."
+            )
+            witness = self._witness(short.rows, short.coefficients)
+            return attrs.evolve(found, reason=" ".join([*unproved, finding]), witness=witness)
+        if unproved:
+            finding += ", which is not negative beyond rounding. A sample is no proof."
+            return attrs.evolve(found, verdict="unrefuted", reason=" ".join([*unproved, finding]))
+        reason = " ".join([*proof(self.kernel), f"{finding}."])
+        return attrs.evolve(found, verdict="proved", reason=reason)
+
+    def _convinces(self, direction: search.Direction) -> bool:
+        """Whether it is clearly negative, even if the kernel resolves on these rows alone."""
+        if not search.is_negative(self.matrix, direction, 100 * self.precision):
+            return False
+        if self.kernel._is_resolved:
+            return True
+        c = direction.coefficients
+        return bool(c @ self.kernel(self.sample.take(direction.rows)) @ c < direction.value / 2)
+
+    def _witness(self, rows: Indices, coefficients: Floats | None) -> Witness:
+        table = self.sample.take(rows)
+        points: Any
+        if isinstance(self.kernel, Precomputed):
+            points = self.matrix[np.ix_(rows, rows)]
+        elif table.names is None:
+            points = table.as_array()
+        else:
+            points = table if self.X is None else _safe_indexing(self.X, table.origins)
+        positions = None if self.X is None else table.origins
+        return Witness(points=points, coefficients=coefficients, rows=positions)
+
+
+def _sample(kernel: Kernel, table: Table) -> Indices:
+    """Random rows, and those that a look at all rows makes suspect."""
+    if isinstance(kernel, Precomputed):
+        suspects = _worst_pairs(as_dense(table.numbers()), table.origins)
+    else:
+        order = np.argsort(anchor(kernel, table).gram().diagonal(), kind="stable")
+        suspects = np.concatenate([order[:_SUSPECTS], order[-_SUSPECTS:]])
+    priority = np.random.default_rng(0).random(len(table))
+    priority[suspects] = -1
+    return np.sort(np.argpartition(priority, MAX_ROWS)[:MAX_ROWS])
+
+
+def _worst_pairs(matrix: Floats, columns: Indices) -> Indices:
+    """The rows of the least symmetric pair, and of the pairs with the least squared distance."""
+    if len(columns) < matrix.shape[1]:
+        matrix = matrix.take(columns, axis=1)
+    diagonal = matrix.diagonal()
+    partners = np.array([(diagonal - 2 * row).argmin() for row in matrix])
+    distances = diagonal + diagonal[partners] - 2 * matrix[np.arange(len(matrix)), partners]
+    rows = np.argsort(distances)[:_SUSPECTS]
+    return np.concatenate(
+        [rows, partners[rows], largest_asymmetry(matrix)[:2], [diagonal.argmin()]]
+    )

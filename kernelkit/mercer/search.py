@@ -1,0 +1,79 @@
+"""Looking for a counterexample in a Gram matrix."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from kernelkit.arrays import EPSILON, Floats, Indices
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.opaque import Function, Precomputed
+
+#: Rounding each entry by a share ε moves an eigenvalue by at most ε‖K‖_F. These are that ε, with
+#: room for the operations behind an entry. A user's values may have been computed in float32.
+_OUR_PRECISION, _USERS_PRECISION = 1e3 * EPSILON, 2e-6
+
+
+class Direction(NamedTuple):
+    """Coefficients c of length 1 on some rows, and the value of cᵀKc."""
+
+    rows: Indices
+    coefficients: Floats
+    value: float
+
+
+def precision_of(kernel: Kernel) -> float:
+    """The share of its norm by which a Mercer kernel's computed matrix may seem indefinite."""
+    from_user = any(isinstance(part, Function | Precomputed) for part in kernel._walk())
+    return _USERS_PRECISION if from_user else _OUR_PRECISION
+
+
+def is_positive(matrix: Floats, precision: float, centred: bool) -> bool:
+    """Whether no eigenvalue is negative beyond rounding. Cholesky tells faster than eigenvalues."""
+    tested, scale = _prepared(matrix, centred)
+    tested.flat[:: len(tested) + 1] += precision * np.linalg.norm(matrix / scale) + 1e-300
+    return not scipy.linalg.lapack.dpotrf(tested.T, clean=0, overwrite_a=1)[1]
+
+
+def lowest_direction(matrix: Floats, rows: Indices, centred: bool) -> Direction:
+    """The smallest eigenpair of the matrix among `rows`."""
+    tested, scale = _prepared(matrix[np.ix_(rows, rows)], centred)
+    values, vectors = scipy.linalg.eigh(tested, subset_by_index=(0, 0))
+    if not len(values):  # the subset driver can fail on clustered eigenvalues
+        values, vectors = scipy.linalg.eigh(tested, driver="evd")
+    return Direction(rows, vectors[:, 0], float(values[0] * scale))
+
+
+def is_negative(matrix: Floats, direction: Direction, precision: float) -> bool:
+    """Whether a direction's value is below 0 beyond rounding."""
+    block = matrix[np.ix_(direction.rows, direction.rows)]
+    return bool(direction.value < -precision * np.hypot.reduce(block.ravel()))
+
+
+def shortened(
+    matrix: Floats, direction: Direction, centred: bool, accept: Callable[[Direction], bool]
+) -> Direction:
+    """Drop the rows with the least say in a negative direction, while `accept` allows it."""
+    share = 0.25
+    while len(direction.rows) > 1:
+        count = min(len(direction.rows) - 1, max(1, round(share * len(direction.rows))))
+        kept = np.sort(np.argsort(-np.abs(direction.coefficients), kind="stable")[:count])
+        candidate = lowest_direction(matrix, direction.rows[kept], centred)
+        if accept(candidate):
+            direction = candidate
+        elif share < 0.8:
+            share += 0.3
+        else:
+            break
+    return direction
+
+
+def _prepared(matrix: Floats, centred: bool) -> tuple[Floats, float]:
+    """A symmetric copy with entries of about 1, centred if asked, and the factor taken out."""
+    scale = float(np.abs(matrix).max()) or 1.0
+    tested = (matrix + matrix.T) / (2 * scale)
+    if centred:
+        tested -= tested.mean(axis=0)
+        tested -= tested.mean(axis=1, keepdims=True)
+    return tested, scale

@@ -1,0 +1,1 @@
+"""Threads, the memory budget, progress bars and the compile cache."""

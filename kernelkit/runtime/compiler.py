@@ -1,0 +1,109 @@
+"""Compiling with numba, and keeping the machine code in the user's cache folder."""
+
+import hashlib
+import os
+import tempfile
+import types
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from llvmlite import binding
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+#: Only contraction to fused multiply-adds: reordering would break the range reduction in `exp`,
+#: and the other fast-math flags hide NaN and infinity. Compiled code allocates nothing, so it
+#: runs without numba's reference counting.
+OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+_NOT_CALLED_FROM_PYTHON = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def subroutine(function: F) -> F:
+    """Mark a function that only compiled code calls."""
+    return cast(F, numba.njit(**OPTIONS, **_NOT_CALLED_FROM_PYTHON)(function))
+
+
+def inlined(function: F) -> F:
+    """Mark a subroutine that must be inlined, so that constant arguments are folded."""
+    return cast(F, numba.njit(**OPTIONS, **_NOT_CALLED_FROM_PYTHON, forceinline=True)(function))
+
+
+def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Declare a numba intrinsic. `definition` maps types to a signature and an emitter."""
+    return cast(Callable[..., Any], numba.extending.intrinsic(definition))
+
+
+@instruction
+def reinterpret(typing: Any, value: Any, kind: Any) -> Any:
+    """The bits of a number, read as the NumPy scalar type `kind`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(kind.dtype))
+
+    return kind.dtype(value, kind), emit
+
+
+@cache
+def processor() -> str:
+    """The features that numba compiles for, in LLVM's spelling ("+avx2,-avx512f,...")."""
+    if numba.config.CPU_FEATURES is not None:
+        return str(numba.config.CPU_FEATURES)
+    return str(binding.get_host_cpu_features().flatten())
+
+
+def compile_function(function: F, signature: Any) -> F:
+    """Compile a function of this package for one signature. It runs without the GIL."""
+    text = f"# {function.__module__}.{function.__name__}{signature}\n"
+    function, cached = _file_under(function, text, Path(function.__code__.co_filename).parent)
+    jit = numba.njit(signature, **OPTIONS, nogil=True, no_cfunc_wrapper=True, cache=cached)
+    return cast(F, jit(function))
+
+
+def compile_source(source: str, name: str, module: types.ModuleType, signature: Any) -> Any:
+    """Compile the function `name` in generated `source`, which sees the globals of `module`.
+
+    The result is a C callback: other compiled code calls it through its `address`.
+    """
+    namespace = dict(vars(module))
+    exec(source, namespace)
+    text = f"{source}# {signature}\n"
+    function, cached = _file_under(namespace[name], text, Path(str(module.__file__)).parent)
+    return numba.cfunc(signature, **OPTIONS, cache=cached)(function)
+
+
+def _file_under(function: Any, text: str, sources: Path) -> tuple[Any, bool]:
+    """Copy `function` so that it seems to come from a file in the cache, named by its content.
+
+    numba caches only functions that have a file, does not notice changes to their callees, and
+    keeps all signatures of a function in one index with no lock. One file for each function,
+    signature, processor and state of the `sources` avoids all three. Also returns whether the
+    file could be written.
+    """
+    identity = text + _fingerprint(sources) + processor() + str(numba.config.CPU_NAME)
+    stem = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
+    folder = os.environ.get("KERNELKIT_CACHE_DIR") or platformdirs.user_cache_dir("kernelkit")
+    path = Path(folder).absolute() / f"{stem}.py"
+    copy = types.FunctionType(
+        function.__code__.replace(co_filename=str(path), co_firstlineno=1), function.__globals__
+    )
+    copy.__qualname__ = stem  # the symbol in the machine code, which must be unique in a process
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            if not path.exists():
+                (draft := Path(scratch, path.name)).write_text(text)
+                draft.replace(path)
+    except OSError:
+        return copy, False
+    return copy, True
+
+
+@cache
+def _fingerprint(folder: Path) -> str:
+    files = [*sorted(folder.glob("*.py")), Path(__file__)]
+    content = b"".join(file.read_bytes() for file in files)
+    return hashlib.sha256(content).hexdigest() + str(numba.__version__)

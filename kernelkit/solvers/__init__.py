@@ -1,0 +1,1 @@
+"""Plain functions on a Gram operator. Each returns its solution and whether it converged."""

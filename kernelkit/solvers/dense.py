@@ -1,0 +1,33 @@
+"""Products with a wide matrix that has a column for each point, shared out among threads."""
+
+import numpy as np
+
+from kernelkit.arrays import Floats
+from kernelkit.runtime.threads import run_all, spans
+
+#: Rough nanoseconds for one multiply-add in a matrix product, and for reading one float64.
+FLOP_COST, READ_COST = 0.03, 0.5
+
+
+def column_spans(count: int, cost: float) -> list[slice]:
+    """Cut `count` columns that take `cost` nanoseconds each into tasks."""
+    time = min(max(count * cost / 16, 5e5), 1e8)
+    return spans(count, max(256, int(time / max(cost, 1e-3))))
+
+
+def inner(A: Floats, B: Floats) -> Floats:
+    """A @ B.T, for two wide matrices."""
+    tasks = column_spans(A.shape[1], len(A) * (READ_COST + len(B) * FLOP_COST))
+    result = np.zeros((len(A), len(B)), dtype=A.dtype)
+    for wave in spans(len(tasks), max(2, 2**22 // max(1, result.size))):
+        for part in run_all(lambda span: A[:, span] @ B[:, span].T, tasks[wave]):
+            result += part
+    return result
+
+
+def combine(weights: Floats, A: Floats) -> Floats:
+    """weights @ A, for a wide matrix A."""
+    result = np.empty((len(weights), A.shape[1]), dtype=A.dtype)
+    tasks = column_spans(A.shape[1], len(A) * (READ_COST + len(weights) * FLOP_COST))
+    run_all(lambda span: np.matmul(weights, A[:, span], out=result[:, span]), tasks)
+    return result

@@ -1,0 +1,79 @@
+"""Randomly pivoted Cholesky (Chen, Epperly, Tropp and Webber, 2022), a block at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.gram.operator import Gram
+from kernelkit.runtime import memory
+from kernelkit.runtime.threads import run_all
+from kernelkit.solvers.dense import FLOP_COST, column_spans
+
+_FIRST_BLOCK, _LARGEST_BLOCK = 32, 160
+_KEPT_SHARE = 0.05  # of its residual, which a pivot must keep beside the others in its block
+
+
+class Factor(NamedTuple):
+    """K ≈ rowsᵀ rows.
+
+    Attributes
+    ----------
+    rows : the factor, with a column for each point
+    exact : whether nothing but rounding is left of K
+    gain : the squared length of the latest rows, about the size of the eigenvalues that are left
+    """
+
+    rows: Floats
+    exact: bool
+    gain: float
+
+
+def largest_rank(count: int) -> int:
+    """The rank at which a factor of `count` points takes half of the working memory."""
+    return max(1, min(count, memory.working_bytes() // (16 * count)))
+
+
+def growing_factor(gram: Gram, max_rank: int, rng: np.random.Generator) -> Iterator[Factor]:
+    """Yield ever better factors, until one is exact or has `max_rank`, or K proves indefinite."""
+    count, rank = len(gram), 0
+    rows = np.empty((max_rank, count))  # the system commits only the pages that get written
+    residual, rounding = gram.diagonal(), gram.rounding()
+    indefinite = -1e-6 * np.abs(residual).max()
+    size, gain = _FIRST_BLOCK, np.inf
+    while True:
+        chances = np.where(residual > 16 * np.sqrt(1 + rank) * rounding, residual, 0.0)
+        positive = residual.min() >= indefinite
+        yield Factor(rows[:rank], bool(positive and not chances.any()), gain)
+        if rank == max_rank or not positive or not chances.any():
+            return
+        draws = rng.choice(count, min(size, max_rank - rank), p=chances / chances.sum())
+        pivots = np.unique(draws)
+        known = rows[:rank, pivots].T
+        scales = residual[pivots] ** -0.5
+        corner = (gram.block(pivots, pivots) - known @ known.T) * np.outer(scales, scales)
+        np.fill_diagonal(corner, 1.0)
+        lower, order, accepted, _ = lapack.dpstrf(corner, lower=True, tol=_KEPT_SHARE)
+        kept = order[:accepted] - 1
+        inverse = lapack.dtrtri(np.tril(lower[:accepted, :accepted]), lower=True)[0] * scales[kept]
+        lengths = _extend(gram, rows, rank, pivots[kept], inverse)
+        residual -= lengths
+        residual[pivots[kept]] = 0
+        rank, gain = rank + accepted, lengths.sum() / accepted
+        size = min(max(2 * accepted, _FIRST_BLOCK), _LARGEST_BLOCK)
+
+
+def _extend(gram: Gram, rows: Floats, rank: int, pivots: Indices, inverse: Floats) -> Floats:
+    """Write the rows for `pivots` after the first `rank`; return their squares' column sums."""
+    known, everything = np.ascontiguousarray(rows[:rank, pivots].T), np.arange(len(gram))
+
+    def extend(span: slice) -> Floats:
+        block = gram.block(pivots, everything[span])
+        block -= known @ rows[:rank, span]
+        new = np.matmul(inverse, block, out=rows[rank : rank + len(pivots), span])
+        return np.einsum("ij,ij->j", new, new)  # type: ignore[no-any-return]
+
+    tasks = column_spans(len(gram), len(pivots) * (gram.cost + 2 + rank * FLOP_COST))
+    return np.concatenate(run_all(extend, tasks) if gram.thread_safe else [*map(extend, tasks)])

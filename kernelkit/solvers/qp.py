@@ -1,0 +1,147 @@
+"""Solving the quadratic program of `box.py` to a KKT gap that is true in float64.
+
+Fast descents alternate with exact measurements of the residual. Whenever SMO has used as much time
+as an interior-point solve would take, that gets a turn, so neither can waste more than about half.
+"""
+
+import math
+
+import numpy as np
+
+from kernelkit.arrays import Floats
+from kernelkit.gram.centred import CentredGram
+from kernelkit.gram.operator import Gram
+from kernelkit.runtime import memory
+from kernelkit.runtime.progress import Report, share_done, silent
+from kernelkit.runtime.threads import team
+from kernelkit.solvers.box import Box, QPSolution
+from kernelkit.solvers.dense import FLOP_COST
+from kernelkit.solvers.interior_point import TYPICAL_STEPS, Dense, Hessian, LowRank, interior_point
+from kernelkit.solvers.low_rank import growing_factor, largest_rank
+from kernelkit.solvers.smo import descend
+
+_COARSE_FROM = 3e6  # nanoseconds for the whole matrix; below that, float32 saves nothing
+_FIRST_BUDGET = 2e7  # nanoseconds
+_MOST_ROUNDS = 200
+
+
+@team()
+def solve_qp(
+    gram: Gram, targets: Floats, box: Box, *, tol: float, start: Floats | None = None,
+    report: Report = silent,
+) -> QPSolution:  # fmt: skip
+    """Minimise ½βᵀKβ − tᵀβ in the box, keeping the sum of `start`, a feasible point (default 0)."""
+    state = _State(gram, targets, box)
+    if start is not None:
+        state.move_to(start)
+    first_gap = state.gap()
+    full_pass = len(gram) ** 2 * gram.cost
+    updates, blur = _coarse_twin(gram) if full_pass > _COARSE_FROM else (gram, 0.0)
+    budget, limit = _FIRST_BUDGET + full_pass, 2e10 + 500 * full_pass
+    steps, work, unrewarded, whole_solves = 0, 0.0, 0.0, 0
+    for _ in range(_MOST_ROUNDS):
+        goal = max(tol - min(state.noise(), tol / 2), state.noise() / 8)
+        if (gap := state.gap()) <= goal or work > limit:
+            break
+        if unrewarded >= budget:
+            if whole_solves == 3:
+                break  # only rounding can keep that many from the optimum
+            whole_solves += _second_order_turn(state, budget, tol)
+            budget, unrewarded = budget * (1 if whole_solves else 2), 0.0
+            continue
+        descent = descend(
+            gram, updates, box, state.beta, state.residual, goal=0.9 * goal, blur=blur,
+            budget=budget - unrewarded, on_gap=lambda gap: report(share_done(first_gap, gap, tol)),
+        )  # fmt: skip
+        steps, work = steps + descent.steps, work + descent.work
+        improved = state.move_to(descent.beta, only_downhill=blur > 0)
+        unrewarded += max(descent.work, budget / 16)
+        if not improved or 8 * blur * np.linalg.norm(descent.beta) > max(gap, 1):
+            updates, blur = gram, 0.0
+    gap, noise = state.gap(), state.noise()
+    error = max(gap, 0.0) if noise < 4 * tol else max(gap, noise)
+    intercept = box.intercept(state.beta, state.residual)
+    objective = -float(state.beta @ (targets + state.residual - intercept)) / 2
+    objective -= intercept * state.beta.sum() / 2
+    return QPSolution(state.beta, intercept, objective, error, steps, error <= tol)
+
+
+class _State:
+    """A feasible point, and its residual in float64."""
+
+    def __init__(self, gram: Gram, targets: Floats, box: Box) -> None:
+        self.gram, self.targets, self.box = gram, targets, box
+        self.beta, self.residual = np.zeros(len(targets)), targets.copy()
+        self.rounding = gram.rounding()
+        self.travelled = 0.0
+
+    def gap(self) -> float:
+        least, greatest = self.box.interval(self.beta, self.residual)
+        return least - greatest
+
+    def noise(self, beta: Floats | None = None) -> float:
+        """How far rounding in the kernel's entries leaves a residual uncertain."""
+        beta = self.beta if beta is None else beta
+        return math.sqrt(self.rounding.max()) * float(
+            np.hypot.reduce(np.sqrt(self.rounding) * beta)
+        )
+
+    def move_to(self, beta: Floats, only_downhill: bool = False) -> bool:
+        """Go to `beta`, unless that is uphill and must not be. Says whether it went."""
+        change = beta - self.beta
+        moved, support = np.flatnonzero(change), np.flatnonzero(beta)
+        # Updating is cheaper than starting afresh, but its errors add up.
+        travelled = self.travelled + self.noise(change)
+        if len(moved) < len(support) and travelled < 1e-10:
+            residual = self.residual - self.gram.matmul(change[moved], None, moved)
+        else:
+            residual = self.targets - self.gram.matmul(beta[support], None, support)
+            travelled = 0.0
+        if only_downhill:
+            slopes = (self.residual + residual)[moved]
+            uncertainty = (self.noise() + self.noise(beta)) * np.linalg.norm(change)
+            if not len(moved) or change[moved] @ (slopes - np.median(slopes)) < -uncertainty:
+                return False
+        self.beta, self.residual, self.travelled = beta, residual, travelled
+        return True
+
+
+def _coarse_twin(gram: Gram) -> tuple[Gram, float]:
+    """The float32 operator and the error of its entries on a sample, if that is small."""
+    coarse = gram.coarse()
+    if coarse is None:
+        return gram, 0.0
+    sample = np.arange(0, len(gram), max(1, len(gram) // 64))
+    exact = gram.block(sample, sample)
+    error = np.abs(coarse.block(sample, sample) - exact).max()
+    scale = np.abs(exact).max()
+    return (coarse, max(error / 4, 1e-8 * scale)) if error < 1e-4 * scale else (gram, 0.0)
+
+
+def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
+    """Run the interior-point method on what `budget` affords. Says whether that was everything."""
+    gram, box, count = state.gram, state.box, len(state.beta)
+    affordable = budget / TYPICAL_STEPS / FLOP_COST
+    size = int(min((6 * affordable) ** (1 / 3), math.sqrt(memory.working_bytes() / 32)))
+    max_rank = min(int(math.sqrt(affordable / count)), largest_rank(count) // 2, count // 4)
+    chosen = np.arange(count)
+    *_, factor = growing_factor(_centred(gram), max_rank, np.random.default_rng(0))
+    hessian: Hessian = LowRank(factor.rows)
+    if not factor.exact or not len(factor.rows):
+        pull = state.residual - box.intercept(state.beta, state.residual)
+        # How firmly each variable is held to a bound; at most 0 if it is free or wants to leave.
+        hold = np.where(state.beta == box.lower, -pull, np.where(state.beta == box.upper, pull, 0))
+        if np.count_nonzero(hold == 0) > 0.8 * size and size < count:
+            return False
+        chosen = np.sort(np.lexsort((hold, hold != 0))[:size])
+        hessian = Dense(_centred(gram.subset(chosen)).block())
+    beta = state.beta.copy()
+    beta[chosen] = interior_point(
+        hessian, box.take(chosen), beta[chosen], state.residual[chosen], tol
+    )
+    return state.move_to(beta, only_downhill=True) and len(chosen) == count
+
+
+def _centred(gram: Gram) -> Gram:
+    """The matrix as steps that sum to 0 see it. It is positive even if K is only once centred."""
+    return CentredGram(gram, np.ones(len(gram)))
