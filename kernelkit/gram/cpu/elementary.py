@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 from numba.extending import overload
+from numpy.polynomial import Chebyshev, Polynomial
 
-from kernelkit.runtime.compiler import OPTIONS, reinterpret
+from kernelkit.runtime.compiler import OPTIONS, inlined, reinterpret
 
 
 class _Format:
@@ -47,6 +48,15 @@ def _for_each_format(build: Callable[[_Format], Callable[..., Any]]) -> Callable
     return stub
 
 
+@inlined
+def _polynomial(coefficients: tuple[Any, ...], x: Any) -> Any:
+    """Horner's rule in x² on an even number of coefficients, which halves the chain of waits."""
+    square, total = x * x, coefficients[-2] + coefficients[-1] * x
+    for k in range(len(coefficients) - 4, -1, -2):
+        total = total * square + (coefficients[k] + coefficients[k + 1] * x)
+    return total
+
+
 @_for_each_format
 def _exp_parts(f: _Format) -> Callable[..., Any]:
     """(2ⁿ, eʳ − 1), where x = n ln 2 + r and |r| ≤ ½ ln 2."""
@@ -55,9 +65,10 @@ def _exp_parts(f: _Format) -> Callable[..., Any]:
     lowest, highest = f.floats(-f.bias * math.log(2), (f.bias + 1) * math.log(2))
     # Adding `magic` rounds to a whole number, and leaves n + bias in the lowest bits.
     log2e, magic = f.floats(1 / math.log(2), 1.5 * 2.0**precision + f.bias)
-    degree = 6 if precision < 32 else 12
-    first, *rest = f.floats(*(1 / math.factorial(k) for k in range(degree, 0, -1)))
-    taylor = tuple(rest)
+    # (eʳ − 1)/r: Taylor's series, economised to a near-minimax polynomial of lower degree
+    taylor = Polynomial([1 / math.factorial(k) for k in range(1, 20)])
+    chebyshev = taylor.convert(kind=Chebyshev, domain=[-0.3466, 0.3466])
+    series = f.floats(*chebyshev.truncate(6 if precision < 32 else 10).convert(kind=Polynomial))
 
     def parts(x: Any) -> Any:
         x = lowest if x < lowest else x
@@ -65,10 +76,8 @@ def _exp_parts(f: _Format) -> Callable[..., Any]:
         shifted = x * log2e + magic
         n = shifted - magic
         r = x - n * ln2_high - n * ln2_low
-        series = first
-        for coefficient in taylor:
-            series = series * r + coefficient
-        return reinterpret(integer(reinterpret(shifted, integer) << precision), real), series * r
+        power = reinterpret(integer(reinterpret(shifted, integer) << precision), real)
+        return power, r * _polynomial(series, r)
 
     return parts
 
@@ -116,8 +125,7 @@ def log(f: _Format) -> Callable[..., Any]:
     zero, one, infinity, nan = f.floats(0, 1, math.inf, math.nan)
     tiny, boost, boost_bits = f.floats(np.finfo(real).tiny, 2.0**precision, precision)
     root_half = real(math.sqrt(0.5)).view(integer)
-    first, *rest = f.floats(*(2 / k for k in range(9 if precision < 32 else 19, 0, -2)))
-    series_terms = tuple(rest)
+    series = f.floats(*(2 / k for k in range(1, 12 if precision < 32 else 20, 2)))
 
     def function(x: Any) -> Any:
         bits = reinterpret(x * boost if x < tiny else x, integer)
@@ -125,10 +133,7 @@ def log(f: _Format) -> Callable[..., Any]:
         m = reinterpret(integer(bits - (exponent << precision)), real)
         n = real(np.int32(exponent)) - (boost_bits if x < tiny else zero)
         s = (m - one) / (m + one)
-        series = first
-        for coefficient in series_terms:
-            series = series * (s * s) + coefficient
-        result = n * ln2_high + (n * ln2_low + series * s)
+        result = n * ln2_high + (n * ln2_low + s * _polynomial(series, s * s))
         result = result if x < infinity else x
         return result if x > zero else (-infinity if x == zero else nan)
 

@@ -150,7 +150,7 @@ class _Loop:
             filled = (packed.starts[:, points + 1] - packed.starts[:, points]).sum(axis=0)
             most = np.add.reduceat(filled, np.arange(0, len(points), group)).max()
             lines += min(self.sparse_width, int(most))
-        indices = [np.ascontiguousarray(i, np.intp).view(np.uintp) for i in (rows, points)]
+        indices = [np.ascontiguousarray(i, np.intp) for i in (rows, points)]
         fixed = (self.formula, self.numbers, self.layout.recipes, swept, packed, *indices)
 
         def run(area: tuple[int, int, int, int], images: Floats = _NOTHING) -> bool:
@@ -168,7 +168,6 @@ class _Loop:
             np.zeros(self.sparse_width, np.uint32),
             np.empty(len(self.layout.stored) + 1, np.intp),
             np.zeros(lines, self.dtype),
-            np.arange(TILE_ROWS, dtype=np.uintp),
         )
 
 

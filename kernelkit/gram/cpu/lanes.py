@@ -36,10 +36,14 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
+def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.gep(array.data, [args[1]])
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = signature.args[0]
-    start = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-    return builder.bitcast(start, context.get_value_type(Lanes(array.dtype)).as_pointer())
+    vector = context.get_value_type(Lanes(signature.args[0].dtype))
+    return builder.bitcast(_element(context, builder, signature, args), vector.as_pointer())
 
 
 @instruction
@@ -69,19 +73,33 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, Lanes(array.dtype)), emit
 
 
+def _broadcast(context: Any, builder: Any, lanes: Lanes, value: Any) -> Any:
+    blank = context.get_value_type(lanes)(ir.Undefined)
+    first = builder.insert_element(blank, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), lanes.count)(None))
+
+
 @instruction
 def spread(typing: Any, like: Any, value: Any) -> Any:
     """One number in every lane, in the float type of `like` (an array, or lanes)."""
     lanes = Lanes(like.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        blank = context.get_value_type(lanes)(ir.Undefined)
-        first = builder.insert_element(blank, args[1], ir.IntType(32)(0))
-        return builder.shuffle_vector(
-            first, blank, ir.VectorType(ir.IntType(32), lanes.count)(None)
-        )
+        return _broadcast(context, builder, lanes, args[1])
 
     return lanes(like, like.dtype), emit
+
+
+@instruction
+def load_spread(typing: Any, array: Any, offset: Any) -> Any:
+    """The element at a flat offset into a contiguous array, in every lane."""
+    lanes = Lanes(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = builder.load(_element(context, builder, signature, args))
+        return _broadcast(context, builder, lanes, element)
+
+    return lanes(array, types.intp), emit
 
 
 @instruction

@@ -10,7 +10,7 @@ from scipy import sparse
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.table import as_dense
 from kernelkit.gram.cpu.primitives import Side
-from kernelkit.gram.cpu.sweep import BLOCK, METRIC, SOURCE, START, STOP
+from kernelkit.gram.cpu.sweep import BLOCK, DEPTH, METRIC, SOURCE, START
 from kernelkit.gram.plan import Metric, Primitive, row_sums
 from kernelkit.gram.planned import without_empty_columns
 
@@ -60,7 +60,7 @@ class Layout:
                 sides, work = stored[-1], work + 2 * filled + 8
             else:
                 from_norms = by_product and columns > _DIFFERENCES_UP_TO
-                recipes[p, [START, STOP, SOURCE]] = width, width + columns, p if from_norms else -1
+                recipes[p, [START, DEPTH, SOURCE]] = width, columns, p if from_norms else -1
                 dense.append([as_dense(side) for side in sides])
                 shifts = metric in (Metric.SQUARED_DISTANCE, Metric.MANHATTAN) and not from_norms
                 centres.append(np.median(sample, axis=0) if shifts else None)

@@ -7,15 +7,16 @@ then comes a line for each dense column, then one for each sparse column that th
 
 from typing import Any, NamedTuple
 
-from kernelkit.gram.cpu.lanes import all_at_least, lane_count, larger, load, smaller, spread, store
+import numpy as np
+
+from kernelkit.gram.cpu.lanes import all_at_least, lane_count, larger, load, load_spread, smaller, spread, store
 from kernelkit.gram.plan import Metric
 from kernelkit.runtime.compiler import inlined, subroutine
 
 TILE_ROWS = 32
 
-_PRODUCT, _MINIMUM = int(Metric.PRODUCT), int(Metric.MINIMUM)
-_SQUARED_DISTANCE, _MANHATTAN = int(Metric.SQUARED_DISTANCE), int(Metric.MANHATTAN)
-_CHI2 = int(Metric.CHI2)
+# NumPy integers: numba would compile a callee anew for each literal Python one.
+PRODUCT, MINIMUM, SQUARED_DISTANCE, MANHATTAN, CHI2 = np.array(list(Metric), dtype=np.intp)
 
 #: A distance taken from norms is recomputed from differences when it is below this share of them,
 #: so cancellation never costs more than seven bits.
@@ -34,13 +35,13 @@ class Side(NamedTuple):
 
 @inlined
 def _term(metric: int, x: Any, y: Any) -> Any:
-    if metric == _PRODUCT:
+    if metric == PRODUCT:
         return x * y
-    if metric == _MINIMUM:
+    if metric == MINIMUM:
         return smaller(x, y)
-    if metric == _SQUARED_DISTANCE:
+    if metric == SQUARED_DISTANCE:
         return (x - y) * (x - y)
-    if metric == _MANHATTAN:
+    if metric == MANHATTAN:
         return larger(x - y, y - x)
     return (x - y) * (x - y) / larger(x + y, _least(x))
 
@@ -53,54 +54,56 @@ def _least(like: Any) -> Any:
 
 
 @inlined
-def dense_rows(
-    metric: int, x: Any, rows: Any, start: int, stop: int, panel: Any, at: int, tile: Any
-) -> None:
-    """Sum a metric over `x[rows, start:stop]` and the lines of `panel` from the offset `at`."""
-    lanes, count, zero = lane_count(tile), len(rows), spread(tile, 0)
-    for i in range(0, count - 3, 4):
-        x0, x1 = x[rows[i], start:stop], x[rows[i + 1], start:stop]
-        x2, x3 = x[rows[i + 2], start:stop], x[rows[i + 3], start:stop]
-        s0 = s1 = s2 = s3 = zero
-        for k in range(stop - start):
-            y = load(panel, at + k * lanes)
-            s0 = s0 + _term(metric, spread(y, x0[k]), y)
-            s1 = s1 + _term(metric, spread(y, x1[k]), y)
-            s2 = s2 + _term(metric, spread(y, x2[k]), y)
-            s3 = s3 + _term(metric, spread(y, x3[k]), y)
-        store(tile, i * lanes, s0)
-        store(tile, (i + 1) * lanes, s1)
-        store(tile, (i + 2) * lanes, s2)
-        store(tile, (i + 3) * lanes, s3)
-    for i in range(count - count % 4, count):
-        store(tile, i * lanes, _dense_row(metric, x[rows[i], start:stop], panel, at))
+def four_rows(metric: Any, x: Any, starts: Any, depth: int, y: Any, at: int, tile: Any, to: int) -> None:
+    """Sum a metric between `depth` values of x from each of four flat offsets, and as many lines
+    of y from the offset `at`. The sums go to four lines of the tile from the offset `to`."""
+    lanes = lane_count(tile)
+    s0 = s1 = s2 = s3 = spread(tile, 0)
+    for k in range(depth):
+        line = load(y, at + k * lanes)
+        s0 = s0 + _term(metric, load_spread(x, starts[0] + k), line)
+        s1 = s1 + _term(metric, load_spread(x, starts[1] + k), line)
+        s2 = s2 + _term(metric, load_spread(x, starts[2] + k), line)
+        s3 = s3 + _term(metric, load_spread(x, starts[3] + k), line)
+    store(tile, to, s0)
+    store(tile, to + lanes, s1)
+    store(tile, to + 2 * lanes, s2)
+    store(tile, to + 3 * lanes, s3)
 
 
 @inlined
-def _dense_row(metric: int, x: Any, panel: Any, at: int) -> Any:
-    sums = spread(panel, 0)
-    for k in range(len(x)):
-        y = load(panel, at + k * lane_count(panel))
-        sums = sums + _term(metric, spread(y, x[k]), y)
+def one_row(metric: Any, x: Any, start: int, depth: int, y: Any, at: int) -> Any:
+    """As `four_rows` for one, and the sum is returned."""
+    sums = spread(y, 0)
+    for k in range(depth):
+        sums = sums + _term(metric, load_spread(x, start + k), load(y, at + k * lane_count(y)))
     return sums
 
 
 @subroutine
 def fill_dense(
-    metric: int, x: Any, rows: Any, start: int, stop: int, panel: Any, tile: Any
+    metric: Any, x: Any, rows: Any, start: int, depth: int, panel: Any, tile: Any
 ) -> None:
-    """Fill a tile from dense columns. Each branch becomes a loop of its own."""
-    at = (1 + start) * lane_count(tile)
-    if metric == _PRODUCT:
-        dense_rows(_PRODUCT, x, rows, start, stop, panel, at, tile)
-    elif metric == _SQUARED_DISTANCE:
-        dense_rows(_SQUARED_DISTANCE, x, rows, start, stop, panel, at, tile)
-    elif metric == _MANHATTAN:
-        dense_rows(_MANHATTAN, x, rows, start, stop, panel, at, tile)
-    elif metric == _MINIMUM:
-        dense_rows(_MINIMUM, x, rows, start, stop, panel, at, tile)
-    else:
-        dense_rows(_CHI2, x, rows, start, stop, panel, at, tile)
+    """Fill a tile from `depth` dense columns. Each branch becomes a loop of its own."""
+    lanes, width, last = lane_count(tile), x.shape[1], len(rows) - 1
+    at = (1 + start) * lanes
+    for i in range(0, len(rows), 4):
+        starts = (
+            rows[i] * width + start,
+            rows[min(i + 1, last)] * width + start,
+            rows[min(i + 2, last)] * width + start,
+            rows[min(i + 3, last)] * width + start,
+        )
+        if metric == PRODUCT:
+            four_rows(PRODUCT, x, starts, depth, panel, at, tile, i * lanes)
+        elif metric == SQUARED_DISTANCE:
+            four_rows(SQUARED_DISTANCE, x, starts, depth, panel, at, tile, i * lanes)
+        elif metric == MANHATTAN:
+            four_rows(MANHATTAN, x, starts, depth, panel, at, tile, i * lanes)
+        elif metric == MINIMUM:
+            four_rows(MINIMUM, x, starts, depth, panel, at, tile, i * lanes)
+        else:
+            four_rows(CHI2, x, starts, depth, panel, at, tile, i * lanes)
 
 
 @subroutine
@@ -114,16 +117,17 @@ def fill_sparse(
     lanes, zero = lane_count(tile), spread(tile, 0)
     for i in range(len(rows)):
         first, last = side.starts[block, rows[i]], side.starts[block, rows[i] + 1]
-        columns, values = side.columns[first:last], side.values[first:last]
         sums = zero
-        if metric == _PRODUCT:
-            for k in range(last - first):
-                sums = sums + spread(tile, values[k]) * load(panel, line_of[columns[k]] * lanes)
+        if metric == PRODUCT:
+            for k in range(first, last):
+                y = load(panel, line_of[side.columns[np.uintp(k)]] * lanes)
+                sums = sums + load_spread(side.values, k) * y
         else:
-            for k in range(last - first):
-                x, y = spread(tile, values[k]), load(panel, line_of[columns[k]] * lanes)
+            for k in range(first, last):
+                x = load_spread(side.values, k)
+                y = load(panel, line_of[side.columns[np.uintp(k)]] * lanes)
                 term = _term(metric, x, y)
-                if metric != _MINIMUM:
+                if metric != MINIMUM:
                     term = (_term(metric, x, zero) + _term(metric, zero, y) - term) * spread(x, 0.5)
                 sums = sums + term
         store(tile, i * lanes, sums)
@@ -139,27 +143,19 @@ def from_norms(cross: Any, norm: float, strip_norms: Any, tile: Any, offset: int
 
 
 @subroutine
-def redo_dense(x: Any, start: int, panel: Any, tile: Any, offset: int) -> None:
-    """One row of squared distances, from differences."""
-    store(tile, offset, _dense_row(_SQUARED_DISTANCE, x, panel, (1 + start) * lane_count(tile)))
-
-
-@subroutine
 def redo_sparse(
-    metric: int, columns: Any, values: Any, line_of: Any, start: int, stop: int, blank: Any,
-    panel: Any, tile: Any, offset: int,
-) -> None:  # fmt: skip
-    """One row of distances, from differences with the lines `start:stop` of the panel.
-
-    `blank` is a zero for each line, and is left so.
-    """
-    outside = zero = spread(tile, 0)
-    for k in range(len(columns)):
-        if line_of[columns[k]]:
-            blank[line_of[columns[k]]] = values[k]
+    metric: Any, side: Side, first: int, last: int, line_of: Any, start: int, stop: int,
+    blank: Any, panel: Any,
+) -> Any:  # fmt: skip
+    """The distances from the row stored at `first:last`, from differences with the lines
+    `start:stop` of the panel. `blank` is a zero for each line, and is left so."""
+    outside = zero = spread(panel, 0)
+    for k in range(first, last):
+        if line_of[side.columns[k]]:
+            blank[line_of[side.columns[k]]] = side.values[k]
         else:
-            outside = outside + _term(metric, spread(tile, values[k]), zero)
-    inside = _dense_row(metric, blank[start:stop], panel, start * lane_count(tile))
-    store(tile, offset, inside + outside)
-    for k in range(len(columns)):
-        blank[line_of[columns[k]]] = 0
+            outside = outside + _term(metric, load_spread(side.values, k), zero)
+    inside = one_row(metric, blank, start, stop - start, panel, start * lane_count(panel))
+    for k in range(first, last):
+        blank[line_of[side.columns[k]]] = 0
+    return inside + outside

@@ -11,26 +11,29 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from kernelkit.gram.cpu.lanes import call, lane_count, load, spread, total
+from kernelkit.gram.cpu.lanes import call, lane_count, load, spread, store, total
 from kernelkit.gram.cpu.primitives import (
+    PRODUCT,
+    SQUARED_DISTANCE,
     TILE_ROWS,
     Side,
-    dense_rows,
     fill_dense,
     fill_sparse,
+    four_rows,
     from_norms,
-    redo_dense,
+    one_row,
     redo_sparse,
 )
-from kernelkit.gram.plan import Metric
 from kernelkit.runtime.compiler import compile_function, subroutine
 
-_PRODUCT, _SQUARED_DISTANCE = int(Metric.PRODUCT), int(Metric.SQUARED_DISTANCE)
-
 #: The fields of a recipe, which says how to compute one primitive. BLOCK is its sparse block, or
-#: −1 for the dense columns START:STOP. SOURCE is −1 for a direct sum; for a distance taken from
+#: −1 for DEPTH dense columns from START. SOURCE is −1 for a direct sum; for a distance taken from
 #: norms it is the primitive whose tile holds the cross term, which may be this one.
-METRIC, BLOCK, START, STOP, SOURCE = range(5)
+METRIC, BLOCK, START, DEPTH, SOURCE = range(5)
+
+
+#: Marks an index as not negative, which spares numba's test for one that counts from the end.
+_at = np.uintp
 
 
 class Scratch(NamedTuple):
@@ -42,7 +45,6 @@ class Scratch(NamedTuple):
     line_of: Any  # the line of the panels for each sparse column; 0 if no packed point has it
     block_lines: Any  # where each sparse block's lines start
     blank: Any  # a zero for each line
-    counting: Any  # 0, 1, 2, ... up to TILE_ROWS
 
 
 @subroutine
@@ -65,9 +67,8 @@ def _pack(side: Side, points: Any, scratch: Scratch) -> None:
             panel[k] = 0
         for lane in range(lanes):
             point = points[min(strip * lanes + lane, len(points) - 1)]
-            row = side.dense[point]
-            for k in range(len(row)):
-                panel[(1 + k) * lanes + lane] = row[k]
+            for k in range(side.dense.shape[1]):
+                panel[_at((1 + k) * lanes + lane)] = side.dense[point, k]
             for block in range(len(side.starts)):
                 for k in range(side.starts[block, point], side.starts[block, point + 1]):
                     panel[line_of[side.columns[k]] * lanes + lane] = side.values[k]
@@ -89,13 +90,13 @@ def _fill_tiles(recipes: Any, side: Side, rows: Any, strip: int, scratch: Scratc
     panel, tiles, lanes = scratch.panels[strip], scratch.tiles, lane_count(scratch.tiles)
     for p in range(len(recipes)):
         metric, block, source = recipes[p, METRIC], recipes[p, BLOCK], recipes[p, SOURCE]
-        if source == p and metric == _SQUARED_DISTANCE:
-            metric = _PRODUCT
+        if source == p and metric == SQUARED_DISTANCE:
+            metric = PRODUCT
         if source >= 0 and source != p:
             continue
         if block < 0:
             fill_dense(
-                metric, side.dense, rows, recipes[p, START], recipes[p, STOP], panel, tiles[p]
+                metric, side.dense, rows, recipes[p, START], recipes[p, DEPTH], panel, tiles[p]
             )
         else:
             fill_sparse(metric, side, block, rows, scratch.line_of, panel, tiles[p])
@@ -109,14 +110,15 @@ def _fill_tiles(recipes: Any, side: Side, rows: Any, strip: int, scratch: Scratc
             if from_norms(tiles[source], side.norms[p, row], strip_norms, tile, i * lanes):
                 continue
             if block < 0:
-                redo_dense(side.dense[row, start : recipes[p, STOP]], start, panel, tile, i * lanes)
+                offset, at = row * side.dense.shape[1] + start, (1 + start) * lanes
+                exact = one_row(SQUARED_DISTANCE, side.dense, offset, recipes[p, DEPTH], panel, at)
             else:
-                first, last = side.starts[block, row], side.starts[block, row + 1]
-                redo_sparse(
-                    recipes[p, METRIC], side.columns[first:last], side.values[first:last],
+                exact = redo_sparse(
+                    recipes[p, METRIC], side, side.starts[block, row], side.starts[block, row + 1],
                     scratch.line_of, scratch.block_lines[block], scratch.block_lines[block + 1],
-                    scratch.blank, panel, tile, i * lanes,
+                    scratch.blank, panel,
                 )  # fmt: skip
+            store(tile, i * lanes, exact)
 
 
 @subroutine
@@ -125,14 +127,11 @@ def _write(tile: Any, i: int, height: int, j: int, width: int, mirror: bool, out
     lanes, poison = lane_count(tile), spread(tile, 0)
     for a in range(height):
         poison = poison + load(tile, a * lanes) * spread(tile, 0)
-        source, target = tile[a * lanes :], out[i + a, j:]
         for b in range(width):
-            target[b] = source[b]
-    if mirror:
-        for b in range(width):
-            source, target = tile[b:], out[j + b, i:]
-            for a in range(height):
-                target[a] = source[a * lanes]
+            out[_at(i + a), _at(j + b)] = tile[_at(a * lanes + b)]
+    for b in range(width if mirror else 0):
+        for a in range(height):
+            out[_at(j + b), _at(i + a)] = tile[_at(a * lanes + b)]
     return total(poison) == 0  # type: ignore[no-any-return]
 
 
@@ -140,22 +139,27 @@ def _write(tile: Any, i: int, height: int, j: int, width: int, mirror: bool, out
 def _accumulate(scratch: Scratch, V: Any, i: int, height: int, j: int, out: Any) -> None:
     """out[:, strip] += V[:, rows] @ tile. Sums over more than one tile are in float64."""
     tile, sums, lanes = scratch.tiles[0], scratch.tiles[-1], lane_count(V)
-    for first in range(0, len(V), TILE_ROWS):
-        count = min(TILE_ROWS, len(V) - first)
-        dense_rows(_PRODUCT, V[first:], scratch.counting[:count], i, i + height, tile, 0, sums)
-        for c in range(count):
-            source, target = sums[c * lanes :], out[first + c, j:]
+    width, c, origin = V.shape[1], 0, np.intp(0)
+    while c < len(V):
+        at, count = c * width + i, 4 if c + 4 <= len(V) else 1
+        if count == 4:
+            starts = (at, at + width, at + 2 * width, at + 3 * width)
+            four_rows(PRODUCT, V, starts, height, tile, origin, sums, origin)
+        else:
+            store(sums, 0, one_row(PRODUCT, V, at, height, tile, origin))
+        for a in range(count):
             for b in range(lanes):
-                target[b] += source[b]
+                out[_at(c + a), _at(j + b)] += sums[_at(a * lanes + b)]
+        c += count
 
 
 @subroutine
 def _accumulate_mirror(tile: Any, V: Any, i: int, height: int, j: int, out: Any) -> None:
     """out[:, rows] += V[:, strip] @ tileᵀ."""
     for c in range(len(V)):
-        factors, target = load(V[c], j), out[c, i:]
+        factors = load(V, c * V.shape[1] + j)
         for a in range(height):
-            target[a] += total(load(tile, a * lane_count(tile)) * factors)
+            out[_at(c), _at(i + a)] += total(load(tile, a * lane_count(tile)) * factors)
 
 
 def _sweep(
@@ -204,8 +208,8 @@ def compile_sweep(dtype: np.dtype[Any]) -> Any:
         return numba.types.Array(kind, dimensions, "C", readonly=True)
 
     side = [fixed(real, 2), fixed(index, 2), fixed(column, 1), fixed(real, 1), fixed(real, 2)]
-    scratch = [*[real[:, ::1]] * 3, column[::1], index[::1], real[::1], numba.uintp[::1]]
-    sides, indices = [numba.types.NamedTuple(side, Side)] * 2, [fixed(numba.uintp, 1)] * 2
+    scratch = [*[real[:, ::1]] * 3, column[::1], index[::1], real[::1]]
+    sides, indices = [numba.types.NamedTuple(side, Side)] * 2, [fixed(index, 1)] * 2
     signature = numba.boolean(
         index, real[::1], index[:, ::1], *sides, *indices, numba.types.UniTuple(index, 4),
         numba.boolean, real[:, ::1], *[numba.float64[:, ::1]] * 2,
