@@ -70,7 +70,7 @@ def _hash_rows(matrix: Matrix) -> Any:
         totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
         return np.diff(totals[matrix.indptr])
     multipliers = _multipliers(np.arange(matrix.shape[1]))
-    chunks = spans(len(matrix), 2**16 // matrix.shape[1])
+    chunks = spans(len(matrix), 2**16 // max(1, matrix.shape[1]))
     return np.concatenate(run_all(lambda rows: _scramble(matrix[rows]) @ multipliers, chunks))
 
 

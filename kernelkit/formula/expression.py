@@ -13,6 +13,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 INPUT, NUMBER = "input", "number"
 
 _LARGEST_UNROLLED_POWER = 2**16
+_GIVE_MASKS = {
+    np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.logical_and,
+    np.logical_or, np.logical_not, np.bitwise_and, np.bitwise_or, np.invert,
+}  # fmt: skip
+_KEEP_MASKS = {np.multiply, np.maximum, np.minimum, np.absolute, np.where}
 _HOW_TO_WRITE = (
     "a formula is traced once, not run on arrays, so write it with arithmetic, NumPy's ufuncs "
     "(np.exp, np.sqrt, np.maximum, ...), np.where and np.clip, or use kk.Function"
@@ -25,7 +30,7 @@ class Expression(NDArrayOperatorsMixin):
     `label` is whatever the node should be called in an error message.
     """
 
-    __slots__ = ("label", "operands", "operation", "value")
+    __slots__ = ("is_mask", "label", "operands", "operation", "value")
 
     def __init__(
         self, operation: Any, operands: tuple[Expression, ...] = (), value: Any = None
@@ -34,6 +39,9 @@ class Expression(NDArrayOperatorsMixin):
         self.operands = operands
         self.value = value
         self.label: object = None
+        # Whether NumPy would give it the type bool.
+        masks = [operand.is_mask for operand in operands[operation is np.where :]]
+        self.is_mask: bool = operation in _GIVE_MASKS or (operation in _KEEP_MASKS and all(masks))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         # `a += b` arrives with out=(a,). Returning a new node rebinds the name, as for a float.
@@ -43,7 +51,14 @@ class Expression(NDArrayOperatorsMixin):
         operands = tuple(map(as_expression, inputs))
         if ufunc in (np.power, np.float_power):
             return _power(*operands)
+        if ufunc is np.add and all(operand.is_mask for operand in operands):
+            ufunc = np.logical_or  # as in NumPy
         return Expression(ufunc, operands)
+
+    def astype(self, kind: Any) -> Any:
+        if np.dtype(kind).kind != "f":
+            self._refuse()
+        return 1.0 * self
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where and len(args) == 3:
@@ -91,6 +106,12 @@ def trace(formula: Callable[[Any], Any], argument: Expression) -> Expression:
         return as_expression(formula(argument))
     except TypeError as error:
         raise TypeError(f"in {formula.__qualname__}: {error}") from error
+    except AttributeError as error:
+        if not isinstance(error.obj, Expression):
+            raise
+        raise TypeError(
+            f"in {formula.__qualname__}: .{error.name} can't be traced: {_HOW_TO_WRITE}"
+        ) from error
 
 
 def walk(root: Expression) -> Iterator[Expression]:

@@ -17,7 +17,7 @@ class StoredGram(Gram):
     """The entries of `matrix`, which is never written to."""
 
     def __init__(self, matrix: Floats, symmetric: bool = True) -> None:
-        self.matrix = matrix
+        self.matrix = np.ascontiguousarray(matrix)
         self.shape, self.symmetric, self.cost = (
             (len(matrix), matrix.shape[1]),
             symmetric,

@@ -83,7 +83,9 @@ class Scaled(Wrapper):
         return self.weight * self.kernel._lower(view)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
-        return f"{self.weight!r} * {self.kernel!r}"
+        # Without brackets, the weight would be shared out over a leading sum.
+        leading_sum = isinstance(self.kernel, Product) and isinstance(self.kernel.factors[0], Sum)
+        return f"{self.weight!r} * {bracketed(self.kernel, 2 if leading_sum else 1)}"
 
 
 def split_weight(kernel: Kernel) -> tuple[float, Kernel]:

@@ -87,7 +87,10 @@ class KernelLearner(BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         names, used = self._columns
-        return align(read_table(X), names, self.n_features_in_, type(self).__name__, used)
+        table = read_table(X)
+        if table.width != self.n_features_in_ and table.names is None and used is None:
+            table.numbers()  # of two faults, scikit-learn expects a bad value to be named first
+        return align(table, names, self.n_features_in_, type(self).__name__, used)
 
 
 def _as_kernel(kernel: Any) -> Kernel:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassifierMixin
 
 from kernelkit.arrays import Floats, Indices
@@ -15,11 +14,10 @@ from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
-from kernelkit.learners.pairs import Ballot, libsvm_layout
+from kernelkit.learners.pairs import Ballot, by_pair, libsvm_layout
 from kernelkit.learners.training import Training
 from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.box import QPSolution
 from kernelkit.solvers.one_against_one import solve_pairs
 
 
@@ -96,26 +94,20 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
             )
             groups = training.groups
             own_labels = labels[groups.leaders]
-            pairs = solve_pairs(
+            found = solve_pairs(
                 training.gram, own_labels, C * class_weights[own_labels] * groups.weights,
                 tol=self.tol, use_cvxopt=self.solver == "cvxopt",
                 start=self._warm_start(classes, groups, len(table)), report=report,
             )  # fmt: skip
-        solutions = [solution for _, solution in pairs]
-        if not (converged := all(solution.converged for solution in solutions)):
-            gap = max(solution.residual for solution in solutions)
-            self._warn_unconverged(training, "a KKT gap", gap, "lower C")
+        if not found.converged:
+            self._warn_unconverged(training, "a KKT gap", found.residuals.max(), "lower C")
 
-        coefficients = _coefficient_matrix(pairs, len(own_labels))
-        intercepts = np.array([solution.intercept for solution in solutions])
-        packed = libsvm_layout(coefficients, own_labels, len(classes))
+        coefficients = by_pair(found, len(own_labels))
+        packed = libsvm_layout(found, own_labels, len(classes))
         chosen = np.flatnonzero(np.count_nonzero(packed, axis=0)[groups.group_of])
         chosen = chosen[np.argsort(labels[groups.members[chosen]], kind="stable")]
         support = groups.members[chosen]
         sign = -1 if len(classes) == 2 else 1  # scikit-learn turns a lone pair to its second class
-        expansion = training.expansion(
-            coefficients if len(classes) > 4 else coefficients.toarray(), intercepts
-        )
         self._keep(
             table,
             training,
@@ -127,12 +119,12 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
             else table.take(support).as_array(),
             n_support_=np.bincount(labels[support], minlength=len(classes)).astype(np.int32),
             dual_coef_=sign * packed[:, groups.group_of[chosen]] * groups.shares[chosen],
-            intercept_=sign * training.public_intercept(coefficients, intercepts),
-            objective_=np.array([solution.objective for solution in solutions]),
-            converged_=converged,
-            n_iter_=np.array([solution.iterations for solution in solutions]),
+            intercept_=sign * training.public_intercept(coefficients, found.intercepts),
+            objective_=found.objectives,
+            converged_=found.converged,
+            n_iter_=found.iterations,
             shape_fit_=table.values.shape,
-            _ballot=Ballot(expansion, len(classes)),
+            _ballot=Ballot(training.expansion(coefficients, found.intercepts), len(classes)),
         )
         return self
 
@@ -196,13 +188,3 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
         alphas = np.zeros((len(groups.leaders), len(classes) - 1))
         np.add.at(alphas, groups.group_of, by_row[groups.members])
         return alphas
-
-
-def _coefficient_matrix(pairs: list[tuple[Indices, QPSolution]], count: int) -> Any:
-    """The coefficients of `count` distinct rows as a sparse matrix, with a column for each pair."""
-    values = np.concatenate([solution.coefficients for _, solution in pairs])
-    rows = np.concatenate([points for points, _ in pairs])
-    starts = np.cumsum([0, *(len(points) for points, _ in pairs)])
-    matrix = sparse.csc_array((values, rows, starts), shape=(count, len(pairs)))
-    matrix.eliminate_zeros()
-    return matrix.tocsr()

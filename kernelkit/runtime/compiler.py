@@ -55,12 +55,14 @@ def processor() -> str:
     return str(binding.get_host_cpu_features().flatten())
 
 
-def compile_function(function: F, signature: Any) -> F:
-    """Compile a function of this package for one signature. It runs without the GIL."""
+@cache
+def compile_function(function: Any, signature: Any) -> Callable[..., Any]:
+    """Compile one of our functions or subroutines for one signature, to run without the GIL."""
+    function = getattr(function, "py_func", function)
     text = f"# {function.__module__}.{function.__name__}{signature}\n"
     function, cached = _file_under(function, text, Path(function.__code__.co_filename).parent)
     jit = numba.njit(signature, **OPTIONS, nogil=True, no_cfunc_wrapper=True, cache=cached)
-    return cast(F, jit(function))
+    return cast(Callable[..., Any], jit(function))
 
 
 def compile_source(source: str, name: str, module: types.ModuleType, signature: Any) -> Any:

@@ -6,12 +6,14 @@ For classification β = yα and t = y. With the residual r = t − Kβ, a point 
 b has r ≤ b wherever β can rise and r ≥ b wherever β can fall. That b is the intercept.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
+from kernelkit.runtime.compiler import compile_function, subroutine
 
 
 class Box(NamedTuple):
@@ -20,23 +22,9 @@ class Box(NamedTuple):
     lower: Floats
     upper: Floats
 
-    def take(self, indices: Indices) -> "Box":
+    def take(self, indices: Indices | slice) -> "Box":
         """The bounds of some variables."""
         return Box(self.lower[indices], self.upper[indices])
-
-    def interval(self, beta: Floats, residual: Floats) -> tuple[float, float]:
-        """The least and the greatest b allowed. The first minus the second is the KKT gap."""
-        least = np.where(beta < self.upper, residual, -np.inf).max()
-        return float(least), float(np.where(beta > self.lower, residual, np.inf).min())
-
-    def intercept(self, beta: Floats, residual: Floats) -> float:
-        """The mean residual of the free variables or, with none, the middle of the interval."""
-        margin = 1e-12 * np.minimum(self.upper - self.lower, np.abs(beta).max())
-        can_rise, can_fall = beta < self.upper - margin, beta > self.lower + margin
-        if (free := can_rise & can_fall).any():
-            return float(np.average(residual[free], weights=(self.upper - self.lower)[free]))
-        ends = residual[can_rise].max(initial=-np.inf), residual[can_fall].min(initial=np.inf)
-        return float(np.mean([end for end in ends if np.isfinite(end)]))
 
     def feasible(self, beta: Floats, total: float) -> Floats:
         """A point in the box near `beta` that sums to `total`. Free variables move first."""
@@ -55,6 +43,71 @@ class Box(NamedTuple):
         reach = pull / (np.abs(curvature) + 1 / (self.upper - self.lower))
         snapped = np.where(beta - self.lower <= -reach, self.lower, beta)
         return self.feasible(np.where(self.upper - beta <= reach, self.upper, snapped), total)
+
+
+class Measures(NamedTuple):
+    """What a feasible point's residual says about it.
+
+    Attributes
+    ----------
+    gap : the KKT gap, by which the least b allowed exceeds the greatest
+    noise : how far rounding in the kernel's entries leaves the gap uncertain
+    intercept : the mean residual of the free variables or, with none, the middle of b's interval
+    objective : ½βᵀKβ − tᵀβ
+    """
+
+    gap: float
+    noise: float
+    intercept: float
+    objective: float
+
+
+@subroutine
+def measure_point(
+    beta: Any, residual: Any, targets: Any, lower: Any, upper: Any, rounding: Any
+) -> tuple[float, float, float, float]:
+    """The fields of `Measures`."""
+    least = loosely_least = -np.inf
+    greatest = loosely_greatest = np.inf
+    largest = roughest = spread = free_sum = free_weight = 0.0
+    for k in range(len(beta)):
+        largest, roughest = max(largest, abs(beta[k])), max(roughest, rounding[k])
+    for k in range(len(beta)):
+        r, width = residual[k], upper[k] - lower[k]
+        least = max(least, r) if beta[k] < upper[k] else least
+        greatest = min(greatest, r) if beta[k] > lower[k] else greatest
+        # A variable that only rounding keeps from its bound says nothing about b.
+        margin = 1e-12 * min(width, largest)
+        can_rise, can_fall = beta[k] < upper[k] - margin, beta[k] > lower[k] + margin
+        loosely_least = max(loosely_least, r) if can_rise else loosely_least
+        loosely_greatest = min(loosely_greatest, r) if can_fall else loosely_greatest
+        if can_rise and can_fall:
+            free_sum, free_weight = free_sum + width * r, free_weight + width
+        spread += rounding[k] * beta[k] * roughest * beta[k]
+    if free_weight:
+        b = free_sum / free_weight
+    elif abs(loosely_least + loosely_greatest) < np.inf:
+        b = (loosely_least + loosely_greatest) / 2
+    else:
+        b = loosely_least if loosely_greatest == np.inf else loosely_greatest
+    twice_objective = total = 0.0
+    for k in range(len(beta)):
+        twice_objective -= beta[k] * (targets[k] + (residual[k] - b))  # r − b cancels less
+        total += beta[k]
+    return least - greatest, math.sqrt(spread), b, (twice_objective - b * total) / 2
+
+
+def measure(
+    beta: Floats, residual: Floats, targets: Floats, box: Box, rounding: Floats
+) -> Measures:
+    """Measure a feasible point, given its residual and the Gram operator's `rounding()`."""
+    compiled = compile_function(measure_point, "UniTuple(f8, 4)(" + "f8[::1], " * 6 + ")")
+    return Measures(*compiled(beta, residual, targets, *box, rounding))
+
+
+def goal_for(tol: float, noise: Any) -> Any:
+    """The measured gap to aim for: below `tol` by the noise, but not far below the noise."""
+    return np.maximum(tol - np.minimum(noise, tol / 2), noise / 8)
 
 
 @attrs.frozen(eq=False)

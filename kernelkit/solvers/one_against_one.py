@@ -1,60 +1,118 @@
 """A soft-margin classifier for each pair of classes, all on one Gram operator."""
 
 import itertools
+from functools import cache
 
+import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import store_if_faster
+from kernelkit.gram.stored import StoredGram, store_if_faster
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import run_all, team
-from kernelkit.solvers import cvxopt_qp
-from kernelkit.solvers.box import Box, QPSolution
+from kernelkit.solvers import cvxopt_qp, small_qps
+from kernelkit.solvers.box import Box, goal_for
 from kernelkit.solvers.qp import solve_qp
+
+
+@attrs.frozen(eq=False)
+class PairSolutions:
+    """The solutions for the pairs (0, 1), (0, 2), …, with the first class of each as +1.
+
+    Attributes
+    ----------
+    pairs, points, coefficients : for each β that is not 0: its pair, its point and its value
+    intercepts, objectives, residuals, iterations : a value for each pair
+    """
+
+    pairs: Indices
+    points: Indices
+    coefficients: Floats
+    intercepts: Floats
+    objectives: Floats
+    residuals: Floats
+    iterations: Indices
+    converged: bool
+
+
+@cache
+def pair_ends(class_count: int) -> Indices:
+    """The two classes of each pair, in the order (0, 1), (0, 2), …"""
+    return np.array(list(itertools.combinations(range(class_count), 2)))
 
 
 @team()
 def solve_pairs(
     gram: Gram, labels: Indices, costs: Floats, *, tol: float, use_cvxopt: bool = False,
     start: Floats | None = None, report: Report = silent,
-) -> list[tuple[Indices, QPSolution]]:  # fmt: skip
-    """Solve the pairs (0, 1), (0, 2), …, with the first class of each as +1 and α ≤ `costs`.
+) -> PairSolutions:  # fmt: skip
+    """Solve each pair of classes, with α ≤ `costs`.
 
-    Returns each pair's points and solution. `start` holds α for a warm start, with a row for each
-    point and a column for each class but its own.
+    `start` holds α for a warm start: a row for each point, and a column for each class but its own.
     """
-    members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
-    pairs = list(itertools.combinations(range(len(members)), 2))
-    sizes = np.array([len(members[a]) + len(members[b]) for a, b in pairs], dtype=float)
+    counts = np.bincount(labels)
+    members = np.split(np.argsort(labels, kind="stable"), counts.cumsum()[:-1])
+    ends = pair_ends(len(counts))
+    # The problems lie end to end in these arrays.
+    sizes, sides = counts[ends].sum(axis=1), counts[ends].ravel()
+    starts = np.concatenate([[0], sizes.cumsum()])
+    points = np.concatenate([members[label] for label in ends.ravel().tolist()])
+    signs = np.repeat([1.0, -1.0] * len(ends), sides)
+    bounds = signs * costs[points]
+    box, beta = Box(np.minimum(bounds, 0), np.maximum(bounds, 0)), np.zeros(len(points))
+
+    def problem(pair: int) -> tuple[slice, Gram, Box]:
+        span = slice(starts[pair], starts[pair + 1])
+        return span, gram.subset(points[span]), box.take(span)
+
     if use_cvxopt:
         cvxopt_qp.check_size(int(sizes.max()))
-    gram = store_if_faster(gram, passes=np.square(sizes).sum() / len(gram) ** 2)
-    shares, done = np.square(sizes) / np.square(sizes).sum(), np.zeros(len(pairs))
-
-    def solve(pair: int) -> tuple[Indices, QPSolution]:
-        a, b = pairs[pair]
-        points = np.concatenate([members[a], members[b]])
-        signs = np.repeat([1.0, -1.0], [len(members[a]), len(members[b])])
-        bounds = signs * costs[points]
-        box = Box(bounds.clip(max=0), bounds.clip(min=0))
-        own, first = gram.subset(points), None
+    entries = np.square(sizes, dtype=float)
+    gram = store_if_faster(gram, _passes(sizes) @ entries / len(gram) ** 2)
+    for pair in range(len(ends)) if use_cvxopt or start is not None else ():
+        span, own, own_box = problem(pair)
         if use_cvxopt:
-            first = cvxopt_qp.cvxopt_point(own, signs, box)
+            beta[span] = cvxopt_qp.cvxopt_point(own, signs[span], own_box)
         elif start is not None:
-            first = box.feasible(signs * start[points, np.where(signs > 0, b - 1, a)], 0.0)
+            other = np.where(signs[span] > 0, ends[pair, 1] - 1, ends[pair, 0])
+            beta[span] = own_box.feasible(signs[span] * start[points[span], other], 0.0)
 
+    results, finished = np.zeros((len(ends), 5)), np.zeros(len(ends))
+    if isinstance(gram, StoredGram):
+        results = small_qps.solve_small(gram, points, starts, signs, box, beta, tol)
+        finished[results[:, 0] <= np.minimum(tol, goal_for(tol, results[:, 1]))] = 1
+        finished[results[:, 1] > tol / 2] = 0
+    gaps, _, intercepts, objectives, steps = results.T
+    shares = entries / entries.sum()
+
+    def solve(pair: int) -> None:
         def report_own(share: float) -> None:
-            done[pair] = share
-            report(float(shares @ done))
+            finished[pair] = share
+            report(float(shares @ finished))
 
-        own_report = silent if report is silent else report_own
-        solution = solve_qp(own, signs, box, tol=tol, start=first, report=own_report)
-        own_report(1.0)
-        return points, solution
+        span, own, own_box = problem(pair)
+        found = solve_qp(
+            own, signs[span], own_box, tol=tol, start=beta[span],
+            report=silent if report is silent else report_own,
+        )  # fmt: skip
+        beta[span], intercepts[pair] = found.coefficients, found.intercept
+        objectives[pair], gaps[pair] = found.objective, found.residual
+        steps[pair] += found.iterations
 
-    order = np.argsort(-sizes, kind="stable").tolist()
-    shared = gram.thread_safe and not use_cvxopt
-    together = [p for p in order if shared and (shares[p] < 0.2 or sizes[p] ** 2 * gram.cost < 1e7)]
-    results = dict(zip(together, run_all(solve, together), strict=True))
-    return [results.get(pair) or solve(pair) for pair in range(len(pairs))]
+    # A pair that is a large share of the work keeps all threads busy by itself.
+    left = sorted(np.flatnonzero(finished == 0).tolist(), key=lambda pair: -sizes[pair])
+    large = (shares > 0.2) & (entries * gram.cost > 1e7) | (not gram.thread_safe)
+    for pair in filter(large.__getitem__, left):
+        solve(pair)
+    run_all(solve, [pair for pair in left if not large[pair]])
+    kept = np.flatnonzero(beta)
+    return PairSolutions(
+        np.searchsorted(starts, kept, side="right") - 1, points[kept], beta[kept],
+        intercepts.copy(), objectives.copy(), gaps, steps.astype(np.intp), bool(gaps.max() <= tol),
+    )  # fmt: skip
+
+
+def _passes(sizes: Indices) -> Floats:
+    """How many times each problem would compute its own matrix, with overheads counted in."""
+    return np.where(sizes <= small_qps.LARGEST, 1 + (1000 / sizes) ** 2, 0.5)

@@ -3,16 +3,18 @@
 Pairs are chosen by the second-order rule of Fan, Chen and Lin (2005).
 """
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 
-from kernelkit.arrays import Floats
-from kernelkit.runtime.compiler import compile_function, inlined, reinterpret
-from kernelkit.solvers.box import Box
+from kernelkit.runtime.compiler import inlined, reinterpret, subroutine
+
+#: Rough nanoseconds that a step takes for each variable in the block.
+STEP_COST = 0.6
+
+#: The rows of an array of variables. A block has three more, for scratch.
+BETA, RESIDUAL, LOWER, UPPER = range(4)
+BLOCK_ROWS = 7
 
 LARGEST_BLOCK = 2**12
 _INDEX_BITS = LARGEST_BLOCK - 1
@@ -29,11 +31,14 @@ def _key(score: float, index: int) -> Any:
     return ((bits ^ ((bits >> 63) & _MAGNITUDE_BITS)) & ~_INDEX_BITS) | index
 
 
-def _take_steps(
-    K: Any, beta: Any, residual: Any, lower: Any, upper: Any, scratch: Any, goal: float, most: int
-) -> int:
-    size = len(beta)
-    diagonal, cannot_rise, cannot_fall = scratch[0], scratch[1], scratch[2]
+@subroutine
+def take_steps(K: Any, block: Any, size: int, goal: float, most: int) -> int:
+    """Move pairs until the KKT gap is within `goal`, `most` times at most, and count the steps.
+
+    `block` has `BLOCK_ROWS` rows, of which the first `size` columns are used.
+    """
+    beta, residual, lower, upper = block[BETA], block[RESIDUAL], block[LOWER], block[UPPER]
+    diagonal, cannot_rise, cannot_fall = block[4], block[5], block[6]
     for k in range(size):
         diagonal[k] = K[k, k]
         cannot_rise[k] = 0.0 if beta[k] < upper[k] else np.inf
@@ -70,18 +75,3 @@ def _take_steps(
             cannot_rise[k] = 0.0 if beta[k] < upper[k] else np.inf
             cannot_fall[k] = 0.0 if beta[k] > lower[k] else np.inf
     return most
-
-
-@cache
-def _compiled() -> Callable[..., int]:
-    vector, matrix = numba.float64[::1], numba.float64[:, ::1]
-    signature = numba.intp(matrix, *[vector] * 4, matrix, numba.float64, numba.intp)
-    return compile_function(_take_steps, signature)
-
-
-def take_steps(K: Floats, beta: Floats, residual: Floats, box: Box, goal: float, most: int) -> int:
-    """Move pairs until the KKT gap is within `goal`, `most` times at most, and count the steps.
-
-    `beta` and `residual` are updated in place.
-    """
-    return _compiled()(K, beta, residual, *box, np.empty((3, len(beta))), goal, most)

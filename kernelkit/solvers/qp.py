@@ -14,13 +14,13 @@ from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, share_done, silent
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.box import Box, QPSolution
+from kernelkit.solvers.box import Box, Measures, QPSolution, goal_for, measure
 from kernelkit.solvers.dense import FLOP_COST
 from kernelkit.solvers.interior_point import TYPICAL_STEPS, Dense, Hessian, LowRank, interior_point
 from kernelkit.solvers.low_rank import growing_factor, largest_rank
 from kernelkit.solvers.smo import descend
 
-_COARSE_FROM = 3e6  # nanoseconds for the whole matrix; below that, float32 saves nothing
+_COARSE_FROM = 1e7  # nanoseconds for the whole matrix; below that, float32 saves nothing
 _FIRST_BUDGET = 2e7  # nanoseconds
 _MOST_ROUNDS = 200
 
@@ -32,16 +32,16 @@ def solve_qp(
 ) -> QPSolution:  # fmt: skip
     """Minimise ½βᵀKβ − tᵀβ in the box, keeping the sum of `start`, a feasible point (default 0)."""
     state = _State(gram, targets, box)
-    if start is not None:
+    if start is not None and start.any():
         state.move_to(start)
-    first_gap = state.gap()
+    first_gap = state.measures.gap
     full_pass = len(gram) ** 2 * gram.cost
     updates, blur = _coarse_twin(gram) if full_pass > _COARSE_FROM else (gram, 0.0)
     budget, limit = _FIRST_BUDGET + full_pass, 2e10 + 500 * full_pass
     steps, work, unrewarded, whole_solves = 0, 0.0, 0.0, 0
     for _ in range(_MOST_ROUNDS):
-        goal = max(tol - min(state.noise(), tol / 2), state.noise() / 8)
-        if (gap := state.gap()) <= goal or work > limit:
+        gap, goal = state.measures.gap, goal_for(tol, state.measures.noise)
+        if gap <= goal or work > limit:
             break
         if unrewarded >= budget:
             if whole_solves == 3:
@@ -58,11 +58,8 @@ def solve_qp(
         unrewarded += max(descent.work, budget / 16)
         if not improved or 8 * blur * np.linalg.norm(descent.beta) > max(gap, 1):
             updates, blur = gram, 0.0
-    gap, noise = state.gap(), state.noise()
+    gap, noise, intercept, objective = state.measures
     error = max(gap, 0.0) if noise < 4 * tol else max(gap, noise)
-    intercept = box.intercept(state.beta, state.residual)
-    objective = -float(state.beta @ (targets + state.residual - intercept)) / 2
-    objective -= intercept * state.beta.sum() / 2
     return QPSolution(state.beta, intercept, objective, error, steps, error <= tol)
 
 
@@ -73,36 +70,29 @@ class _State:
         self.gram, self.targets, self.box = gram, targets, box
         self.beta, self.residual = np.zeros(len(targets)), targets.copy()
         self.rounding = gram.rounding()
-        self.travelled = 0.0
+        self.measures = self._measure(self.beta, self.residual)
+        self.drift = 0.0
 
-    def gap(self) -> float:
-        least, greatest = self.box.interval(self.beta, self.residual)
-        return least - greatest
-
-    def noise(self, beta: Floats | None = None) -> float:
-        """How far rounding in the kernel's entries leaves a residual uncertain."""
-        beta = self.beta if beta is None else beta
-        return math.sqrt(self.rounding.max()) * float(
-            np.hypot.reduce(np.sqrt(self.rounding) * beta)
-        )
+    def _measure(self, beta: Floats, residual: Floats) -> Measures:
+        return measure(beta, residual, self.targets, self.box, self.rounding)
 
     def move_to(self, beta: Floats, only_downhill: bool = False) -> bool:
         """Go to `beta`, unless that is uphill and must not be. Says whether it went."""
         change = beta - self.beta
         moved, support = np.flatnonzero(change), np.flatnonzero(beta)
         # Updating is cheaper than starting afresh, but its errors add up.
-        travelled = self.travelled + self.noise(change)
-        if len(moved) < len(support) and travelled < 1e-10:
+        drift = self.drift + self.measures.noise
+        if len(moved) < len(support) and drift < 1e-10:
             residual = self.residual - self.gram.matmul(change[moved], None, moved)
         else:
-            residual = self.targets - self.gram.matmul(beta[support], None, support)
-            travelled = 0.0
+            residual, drift = self.targets - self.gram.matmul(beta[support], None, support), 0.0
+        measures = self._measure(beta, residual)
         if only_downhill:
-            slopes = (self.residual + residual)[moved]
-            uncertainty = (self.noise() + self.noise(beta)) * np.linalg.norm(change)
-            if not len(moved) or change[moved] @ (slopes - np.median(slopes)) < -uncertainty:
+            descent = change @ (self.residual + residual - 2 * measures.intercept)
+            uncertainty = (self.measures.noise + measures.noise) * math.sqrt(change @ change)
+            if not (len(moved) and descent >= -uncertainty):
                 return False
-        self.beta, self.residual, self.travelled = beta, residual, travelled
+        self.beta, self.residual, self.measures, self.drift = beta, residual, measures, drift
         return True
 
 
@@ -128,7 +118,7 @@ def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
     *_, factor = growing_factor(_centred(gram), max_rank, np.random.default_rng(0))
     hessian: Hessian = LowRank(factor.rows)
     if not factor.exact or not len(factor.rows):
-        pull = state.residual - box.intercept(state.beta, state.residual)
+        pull = state.residual - state.measures.intercept
         # How firmly each variable is held to a bound; at most 0 if it is free or wants to leave.
         hold = np.where(state.beta == box.lower, -pull, np.where(state.beta == box.upper, pull, 0))
         if np.count_nonzero(hold == 0) > 0.8 * size and size < count:

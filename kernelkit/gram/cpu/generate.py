@@ -19,7 +19,7 @@ from kernelkit.runtime.compiler import compile_source
 
 _THROUGH_THE_C_LIBRARY = (
     "sin cos tan arcsin arccos arctan arctan2 sinh cosh arcsinh arccosh arctanh hypot cbrt "
-    "floor ceil rint trunc sign fmod remainder floor_divide logaddexp fmin fmax copysign"
+    "floor ceil rint trunc sign fmod remainder logaddexp fmin fmax copysign"
 )
 
 #: Every value is a float of the loop's type `real`; a truth value is 0 or 1.
@@ -45,9 +45,9 @@ _TEMPLATES: dict[Any, str] = {
     np.tanh: "tanh({0})",
     # A negative base has a real power only for a whole exponent, and then the sign of (−1)ⁿ.
     np.power: (
-        "(one if ({1} == zero) | (abs({0}) == one) else exp({1} * log(abs({0})))) * (one if {0} "
-        ">= zero else real(np.nan) if np.floor({1}) != {1} else one if np.floor({1} * real(0.5)) "
-        "== {1} * real(0.5) else -one)"
+        "(one if ({1} == zero) | (abs({0}) == one) else exp({1} * log(abs({0})))) * ("
+        "one if {0} >= zero else -one if {1} - real(2) * np.floor({1} * real(0.5)) == one "
+        "else one if (np.floor({1}) == {1}) | ({0} == -np.inf) else real(np.nan))"
     ),
     np.maximum: "{0} if ({0} > {1}) | ({0} != {0}) else {1}",
     np.minimum: "{0} if ({0} < {1}) | ({0} != {0}) else {1}",

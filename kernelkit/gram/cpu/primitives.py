@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelkit.gram.cpu.lanes import all_at_least, lane_count, larger, load, load_spread, smaller, spread, store
+from kernelkit.gram.cpu.lanes import (
+    all_at_least,
+    lane_count,
+    larger,
+    load,
+    load_spread,
+    smaller,
+    spread,
+    store,
+)
 from kernelkit.gram.plan import Metric
 from kernelkit.runtime.compiler import inlined, subroutine
 
@@ -54,7 +63,9 @@ def _least(like: Any) -> Any:
 
 
 @inlined
-def four_rows(metric: Any, x: Any, starts: Any, depth: int, y: Any, at: int, tile: Any, to: int) -> None:
+def four_rows(
+    metric: Any, x: Any, starts: Any, depth: int, y: Any, at: int, tile: Any, to: int
+) -> None:
     """Sum a metric between `depth` values of x from each of four flat offsets, and as many lines
     of y from the offset `at`. The sums go to four lines of the tile from the offset `to`."""
     lanes = lane_count(tile)

@@ -1,0 +1,110 @@
+"""Run kernelkit beside its peers, and print Markdown tables: `python -m tests.benchmarks`.
+
+A name with * is a data set that the library's constants were not tuned on.
+"""
+
+import argparse
+import itertools
+import re
+import statistics
+from importlib import metadata
+from unittest import SkipTest
+
+from tests.benchmarks import gram_cases, harness, pca_cases, process_cases, ridge_cases, svc_cases
+
+MODULES = (svc_cases, ridge_cases, pca_cases, gram_cases, process_cases)
+PACKAGES = (
+    "kernelkit",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "himalaya",
+    "numpy",
+    "scipy",
+    "numba",
+)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help='a regex on "group: name"')
+    parser.add_argument("--quick", action="store_true", help="a few short cases of each kind")
+    parser.add_argument("--rounds", type=int, default=3, help="timings of each short call")
+    parser.add_argument("--chart", metavar="FILE", help="save a chart of the fits' ratios")
+    options = parser.parse_args()
+
+    cases = [case for module in MODULES for case in module.CASES]
+    groups = list(dict.fromkeys(case.group for case in cases))
+    chosen = [
+        case
+        for case in sorted(cases, key=lambda case: groups.index(case.group))
+        if re.search(options.pattern, f"{case.group}: {case.name}")
+        and (case.quick or not options.quick)
+    ]
+    installed = {each.name: each.version for each in metadata.distributions()}
+    print(", ".join(f"{name} {installed.get(name, 'is not installed')}" for name in PACKAGES))
+    results = []
+    for group, members in itertools.groupby(chosen, key=lambda case: case.group):
+        results += run_group(group, members, options.rounds)
+    if options.chart:
+        save_chart([result for result in results if result.group.endswith("fit")], options.chart)
+
+
+def run_group(group, cases, rounds):
+    print(f"\n### {group}\n\n| case | kernelkit | peers | ratio | quality | peak MiB |")
+    print("|---|--:|---|--:|---|--:|", flush=True)
+    results = []
+    for case in cases:
+        try:
+            results.append(result := harness.run(case, rounds))
+        except SkipTest as reason:
+            print(f"| {case.name} | | | | skipped: {reason} | |")
+            continue
+        peers = ", ".join(f"{name} {duration(s)}" for name, s in result.peer_seconds.items())
+        ratio = f"{result.ratio:.2f}×" if peers else ""
+        peak = f"{result.peak_bytes / 2**20:.0f}" if result.peak_bytes > 2**19 else ""
+        cells = (
+            case.name.replace("*", r"\*"),
+            duration(result.seconds),
+            peers,
+            ratio,
+            result.quality,
+        )
+        print(f"| {' | '.join(cells)} | {peak} |", flush=True)
+    if len(results) > 1 and group.endswith("fit"):
+        ratios = {"the fastest peer": [result.ratio for result in results]}
+        for result in results:
+            for name, seconds in result.peer_seconds.items():
+                ratios.setdefault(name, []).append(seconds / result.seconds)
+        means = (f"{statistics.geometric_mean(each):.1f}× {name}" for name, each in ratios.items())
+        print(f"\nGeometric means: {', '.join(means)}.")
+    return results
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1e3:.3g} ms"
+
+
+def save_chart(results, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 1 + 0.24 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    places = {id(result): place for place, result in enumerate(results)}
+    for group, members in itertools.groupby(results, key=lambda result: result.group):
+        members = list(members)
+        ratios = [result.ratio for result in members]
+        bars = axes.barh(
+            [places[id(r)] for r in members], [r - 1 for r in ratios], left=1, label=group
+        )
+        axes.bar_label(bars, [f"{ratio:.1f}×" for ratio in ratios], padding=3, fontsize=8)
+    axes.set_yticks(range(len(results)), [result.name for result in results], fontsize=8)
+    axes.set(xscale="log", xlabel="times faster than the fastest peer", xlim=(1, None))
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.margins(x=0.1, y=0.01)
+    axes.invert_yaxis()
+    axes.legend(loc="lower right")
+    figure.savefig(path, dpi=110)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""Timing kernelkit beside its peers."""
+
+import gc
+import statistics
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_SETTLE = 0.15  # seconds for the last contestant's idle threads to stop spinning
+_SHORTEST_TIMING = 0.1  # seconds; quicker calls are repeated to fill it
+_LONG = 4.0  # seconds; a call that takes longer is timed once
+
+
+class Contest(NamedTuple):
+    """One job. `judge(ours, theirs)` describes the quality of our result beside a peer's."""
+
+    ours: Callable[[], Any]
+    peers: dict[str, Callable[[], Any]]
+    judge: Callable[[Any, Any], str]
+
+
+class Case(NamedTuple):
+    """A contest that is set up only if it is run. `quick` ones make up the quick mode."""
+
+    group: str
+    name: str
+    build: Callable[[], Contest]
+    quick: bool = False
+
+
+def case(group, name, build, *arguments, quick=False, **options):
+    """The case that `build(*arguments, **options)` sets up."""
+    return Case(group, name, partial(build, *arguments, **options), quick)
+
+
+class Result(NamedTuple):
+    group: str
+    name: str
+    seconds: float
+    peer_seconds: dict[str, float]
+    quality: str
+    peak_bytes: int
+
+    @property
+    def ratio(self):
+        """How many times faster than the fastest peer."""
+        return min(self.peer_seconds.values(), default=np.nan) / self.seconds
+
+
+def run(case, rounds):
+    """Alternate the contestants, and take each one's median. Its first call is a warm-up."""
+    contest = case.build()
+    contest.ours()  # this may compile, so it never counts
+    contestants = {"kernelkit": contest.ours, **contest.peers}
+    judged_against = next(iter(contest.peers), None)
+    times = {name: [] for name in contestants}
+    results = {}
+    for _ in range(rounds + 1 if contest.peers else 1):
+        for name, call in contestants.items():
+            if name != "kernelkit" and times[name] and times[name][0] > _LONG:
+                continue
+            seconds, result = _time(call)
+            times[name].append(seconds)
+            if name in ("kernelkit", judged_against):
+                results[name] = result
+            del result
+    medians = {name: statistics.median(each[1:] or each) for name, each in times.items()}
+    quality = contest.judge(results.pop("kernelkit"), results.pop(judged_against, None))
+    seconds = medians.pop("kernelkit")
+    peak = _peak(contest.ours) if contest.peers else 0
+    return Result(case.group, case.name, seconds, medians, quality, peak)
+
+
+def _time(call):
+    gc.collect()
+    time.sleep(_SETTLE)
+    start, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < _SHORTEST_TIMING or not calls:
+        result, calls = call(), calls + 1
+    return elapsed / calls, result
+
+
+def _peak(call):
+    """The most memory allocated during a call. Compiled code allocates none of its own."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def relative_error(ours, theirs):
+    """The largest difference, relative to the largest value."""
+    pairs = zip(np.array_split(ours, 20), np.array_split(theirs, 20), strict=True)
+    worst = max(np.abs(a - b).max(initial=0) for a, b in pairs)
+    return f"error {worst / max(theirs.max(), -theirs.min()):.0e}"
