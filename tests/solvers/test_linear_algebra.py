@@ -1,0 +1,63 @@
+"""Pivoted Cholesky, conjugate gradients and the Krylov method, on spectra of several kinds."""
+
+import numpy as np
+import pytest
+
+from kernelkit.gram.stored import StoredGram
+from kernelkit.solvers.eigen import leading_eigenpairs
+from kernelkit.solvers.low_rank import growing_factor
+from kernelkit.solvers.ridge import solve_ridge
+from tests.expressions import assert_close
+from tests.solvers.oracles import ridge
+
+SIZE = 300
+SPECTRA = {
+    "fast decay": 0.7 ** np.arange(SIZE),
+    "slow decay": 1 / np.sqrt(1 + np.arange(SIZE)),
+    "flat": np.linspace(2, 1, SIZE),
+    "repeated": np.repeat(0.8 ** np.arange(SIZE // 3), 3),
+    "rank 12": np.r_[np.arange(12.0, 0, -1), np.zeros(SIZE - 12)],
+}
+BASIS = np.linalg.qr(np.random.default_rng(0).standard_normal((SIZE, SIZE)))[0]
+
+
+def matrix_with(spectrum):
+    roots = BASIS * np.sqrt(SPECTRA[spectrum])
+    return roots @ roots.T
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_factor_grows_until_it_is_the_matrix(spectrum):
+    K = matrix_with(spectrum)
+    factors = list(growing_factor(StoredGram(K), SIZE, np.random.default_rng(0)))
+    left = [np.trace(K) - np.square(factor.rows).sum() for factor in factors]
+    assert (np.diff(left) <= 0).all()
+    assert factors[-1].exact
+    assert len(factors[-1].rows) <= np.count_nonzero(SPECTRA[spectrum]) + 2
+    assert_close(factors[-1].rows.T @ factors[-1].rows, K, 1e-10)
+
+
+@pytest.mark.parametrize("method", ["cholesky", "cg"])
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_ridge_solution(spectrum, method):
+    rng, K = np.random.default_rng(1), matrix_with(spectrum)
+    targets, weights = rng.standard_normal((SIZE, 2)), rng.uniform(0.5, 2, SIZE)
+    found = solve_ridge(
+        StoredGram(K), targets, weights, 1e-3, intercept=True, tol=1e-9, method=method
+    )
+    coefficients, intercept = ridge(K, targets, 1e-3, weights)
+    assert found.converged
+    assert_close(found.coefficients, coefficients, 1e-7)
+    assert_close(found.intercept, intercept, 1e-6)
+
+
+@pytest.mark.parametrize("method", ["auto", "dense", "krylov"])
+@pytest.mark.parametrize("count", [1, 8])
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_leading_eigenpairs(spectrum, count, method):
+    K = matrix_with(spectrum)
+    pairs = leading_eigenpairs(StoredGram(K), count, tol=1e-9, method=method)
+    assert pairs.converged
+    assert_close(pairs.values, SPECTRA[spectrum][:count], 1e-10)
+    assert_close(pairs.vectors.T @ pairs.vectors, np.eye(count), 1e-10)
+    assert_close(K @ pairs.vectors, pairs.vectors * pairs.values, 1e-8)
