@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MinMaxScaler
 
 import kernelkit as kk
@@ -73,7 +74,7 @@ def test_usps_of_schoelkopf_smola_and_mueller():
         pca = kk.KernelPCA(kernel, count).fit(X[:3000])
         features, test_features = pca.transform(X), pca.transform(X_test)
         scale = np.sqrt(pca.explained_variance_.sum())
-        model = kk.SVC(kk.Linear(), C=10).fit(features / scale, y)
+        model = OneVsRestClassifier(kk.SVC(kk.Linear(), C=10)).fit(features / scale, y)
         errors.append(100 * (1 - model.score(test_features / scale, y_test)))
     assert errors == pytest.approx([8.6, 4.4, 4.0], abs=1.5)
     assert errors[0] > max(errors[1:]) + 1

@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -166,3 +167,11 @@ def test_progress_bar(learner, mode, terminal, delay, shown, monkeypatch):
     monkeypatch.setattr(progress, "_AUTO_DELAY", delay)
     learner(progress=mode).fit(X, y)
     assert f"{learner.__name__}: 100%" in screen.getvalue() if shown else not screen.getvalue()
+
+
+@each_learner
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_kernel_that_reads_no_column_gives_a_constant_model(learner, container):
+    values = output(learner(kk.Constant()).fit(container(X), y))
+    assert len(values) == len(X)
+    assert np.ptp(values) == 0
