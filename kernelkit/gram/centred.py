@@ -1,5 +1,6 @@
 """Moving the origin of feature space to the mean of the points."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +26,11 @@ class WeightedGram(Gram):
 
     def coarse(self) -> Gram | None:
         coarse = self.gram.coarse()
-        return None if coarse is None else type(self)(coarse, self.weights)
+        if coarse is None:
+            return None
+        twin = copy.copy(self)
+        twin.gram, twin.cost = coarse, coarse.cost
+        return twin
 
     def project(self, V: Floats) -> Floats:
         """The part of V in the space on which this matrix acts."""

@@ -36,14 +36,14 @@ class ActiveSet:
         """Subtract from the residuals."""
         self._variables[RESIDUAL, : self._count] -= amounts
 
-    def survey(self, shrink: float) -> tuple[float, int, float]:
+    def survey(self) -> tuple[float, int, float]:
         """Set aside the variables that can't be half of a violating pair.
 
         Returns the KKT gap (NaN after an overflow), the number of free variables, and the distance
         from the start.
         """
-        survey = compile_function(_survey, "Tuple((f8, intp, intp))(f8[:, ::1], intp[::1], f8)")
-        gap, free, self._count = survey(self._variables, self.points, shrink)
+        survey = compile_function(_survey, "Tuple((f8, intp, intp))(f8[:, ::1], intp[::1])")
+        gap, free, self._count = survey(self._variables, self.points)
         return gap, free, math.sqrt(abs(self._squared_distance))
 
     def choose(self, size: int) -> Indices:
@@ -76,7 +76,7 @@ class ActiveSet:
         return steps, moved[:count], change[:count]
 
 
-def _survey(variables: Any, points: Any, shrink: float) -> tuple[float, int, int]:
+def _survey(variables: Any, points: Any) -> tuple[float, int, int]:
     beta, residual = variables[BETA], variables[RESIDUAL]
     lower, upper = variables[LOWER], variables[UPPER]
     top, bottom, poison = -np.inf, np.inf, 0.0
@@ -85,12 +85,11 @@ def _survey(variables: Any, points: Any, shrink: float) -> tuple[float, int, int
         bottom = min(bottom, residual[k] if beta[k] > lower[k] else np.inf)
         poison += 0 * residual[k]
     kept = free = 0
-    margin = shrink * (top - bottom)
     for k in range(len(points)):
         can_rise, can_fall = beta[k] < upper[k], beta[k] > lower[k]
         free += can_rise & can_fall
         r = residual[k]
-        if (can_rise & (r >= bottom - margin)) | (can_fall & (r <= top + margin)):
+        if (can_rise & (r >= bottom)) | (can_fall & (r <= top)):
             if kept < k:
                 points[kept] = points[k]
                 for row in range(len(variables)):

@@ -16,9 +16,10 @@ def column_spans(count: int, cost: float) -> list[slice]:
 
 
 def inner(A: Floats, B: Floats) -> Floats:
-    """A @ B.T, for two wide matrices."""
+    """A @ B.T, for two wide matrices. Partial sums are in A's precision, and the total in float64."""
+    B = B.astype(A.dtype, copy=False)
     tasks = column_spans(A.shape[1], len(A) * (READ_COST + len(B) * FLOP_COST))
-    result = np.zeros((len(A), len(B)), dtype=A.dtype)
+    result = np.zeros((len(A), len(B)))
     for wave in spans(len(tasks), max(2, 2**22 // max(1, result.size))):
         for part in run_all(lambda span: A[:, span] @ B[:, span].T, tasks[wave]):
             result += part
@@ -26,7 +27,8 @@ def inner(A: Floats, B: Floats) -> Floats:
 
 
 def combine(weights: Floats, A: Floats) -> Floats:
-    """weights @ A, for a wide matrix A."""
+    """weights @ A, for a wide matrix A, in its precision."""
+    weights = weights.astype(A.dtype, copy=False)
     result = np.empty((len(weights), A.shape[1]), dtype=A.dtype)
     tasks = column_spans(A.shape[1], len(A) * (READ_COST + len(weights) * FLOP_COST))
     run_all(lambda span: np.matmul(weights, A[:, span], out=result[:, span]), tasks)

@@ -17,9 +17,11 @@ from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, share_done, silent
 from kernelkit.runtime.threads import team, threaded_blas
 from kernelkit.solvers.dense import FLOP_COST, combine, inner
-from kernelkit.solvers.low_rank import growing_factor, largest_rank
+from kernelkit.solvers.low_rank import factor_cost, growing_factor, largest_rank
+from kernelkit.solvers.precision import fits_float32
 
 _MOST_PASSES = 500
+
 _ALWAYS_DENSE = 200  # points
 
 
@@ -113,16 +115,19 @@ def _dense(gram: Gram, count: int) -> Eigenpairs:
 class _Preconditioner:
     """The eigenpairs of a low-rank factor, held as combinations of its rows."""
 
-    def __init__(self, gram: Gram, block: int, rng: np.random.Generator) -> None:
-        size = len(gram)
-        budget = size**2 * (gram.cost / 2 + block * FLOP_COST)  # the time of one pass
-        for factor in growing_factor(gram, min(largest_rank(size), 10 * block + 400), rng):
+    def __init__(self, gram: Gram, block: int) -> None:
+        size, single = len(gram), fits_float32(gram)
+        one_pass = size**2 * (gram.cost / 2 + block * FLOP_COST)
+        for factor in growing_factor(gram, largest_rank(size, single), single):
             rank = len(factor.rows)
-            if rank >= 2 * block and size * rank * (rank * FLOP_COST + gram.cost + 10) > budget / 2:
+            eigh_cost = 6 * rank**3 * FLOP_COST
+            if rank >= 2 * block and factor_cost(gram, rank, single) + eigh_cost > 0.7 * one_pass:
                 break
         self.rows, self.block = factor.rows, block
         values, vectors = np.linalg.eigh(inner(self.rows, self.rows))
-        kept = np.flatnonzero(values > 1e-14 * values.max(initial=0))[::-1]
+        kept = np.flatnonzero(values > 10 * np.finfo(self.rows.dtype).eps * values.max(initial=0))[
+            ::-1
+        ]
         self.values, self.mixes = values[kept], vectors[:, kept] / np.sqrt(values[kept])
 
     def guesses(self) -> Floats:
@@ -143,48 +148,68 @@ class _Preconditioner:
         )
 
 
+class _Subspace:
+    """An orthonormal basis, its images under the matrix, and the matrix projected onto it."""
+
+    def __init__(self, capacity: int, size: int) -> None:
+        self.basis, self.images = np.empty((2, capacity, size))
+        self.projected, self.used = np.empty((capacity, capacity)), 0
+
+    def extend(self, rows: Floats, gram: Gram) -> bool:
+        """Add the span of `rows`, and say whether anything in it was new."""
+        rows = _orthonormal(rows, self.basis[: self.used])[: len(self.basis) - self.used]
+        added, self.used = slice(self.used, self.used + len(rows)), self.used + len(rows)
+        self.basis[added], self.images[added] = rows, gram.matmul(rows.T).T
+        # Only the lower triangle is read.
+        self.projected[added, : self.used] = inner(rows, self.images[: self.used])
+        return bool(len(rows))
+
+    def ritz(self, count: int) -> tuple[Floats, Floats, Floats]:
+        """The best approximations to the leading eigenvalues and vectors, and their images."""
+        values, mixes = np.linalg.eigh(self.projected[: self.used, : self.used])
+        leading = np.ascontiguousarray(mixes.T[::-1][:count])
+        vectors, images = (
+            combine(leading, each[: self.used]) for each in (self.basis, self.images)
+        )
+        return values[::-1][:count], vectors, images
+
+    def make_room(self, count: int) -> None:
+        """Keep only the better half, if `count` more vectors would not fit."""
+        capacity, size = self.basis.shape
+        if self.used + count > capacity < size:
+            kept = capacity // 2
+            values, self.basis[:kept], self.images[:kept] = self.ritz(kept)
+            self.projected[:kept, :kept], self.used = np.diag(values), kept
+
+
 def _davidson(gram: Gram, count: int, tol: float, passes: int, report: Report) -> Eigenpairs:
-    size, rng, noise = len(gram), np.random.default_rng(0), _noise(gram)
-    block = min(size, count + 2 + count // 8)
+    size, noise = len(gram), _noise(gram)
+    block = min(size, count + 2 + count // 4)
     capacity = min(size, max(3 * block, min(10 * block + 40, largest_rank(size) // 2)))
     memory.require(
         8 * size * (2 * capacity + 6 * block),
         f"finding {count:,} components of {size:,} distinct rows",
         "ask for fewer components",
     )
-    preconditioner = _Preconditioner(gram, block, rng)
-    guesses = preconditioner.guesses()
+    preconditioner, space = _Preconditioner(gram, block), _Subspace(capacity, size)
     # A little noise reaches whatever the factor has missed altogether.
-    new = rng.standard_normal((block, size)) * (1e-4 / math.sqrt(size))
-    new[: len(guesses)] += guesses
-    basis, images = np.empty((2, capacity, size))
-    projected, used = np.empty((capacity, capacity)), 0
+    new = np.random.default_rng(0).standard_normal((block, size)) * (1e-4 / math.sqrt(size))
+    new[: len(preconditioner.values)] += preconditioner.guesses()
     iteration = 0
-    while iteration < passes:
+    while iteration < passes and space.extend(new, gram):
         iteration += 1
-        new = _orthonormal(new, basis[:used])[: capacity - used]
-        if not len(new):
-            break
-        added, used = slice(used, used + len(new)), used + len(new)
-        basis[added], images[added] = new, gram.matmul(new.T).T
-        projected[added, :used] = inner(images[added], basis[:used])
-        spectrum, mixes = np.linalg.eigh(projected[:used, :used])  # reads the lower triangle
-        spectrum, mixes = spectrum[::-1], np.ascontiguousarray(mixes.T[::-1])
-        values = spectrum[:block]
-        vectors, image = (combine(mixes[:block], each[:used]) for each in (basis, images))
-        residuals = image - values[:, None] * vectors
+        values, vectors, images = space.ritz(block)
+        residuals = images - values[:, None] * vectors
         errors = (np.linalg.norm(residuals, axis=1) - noise) / np.abs(values).clip(min=1e-300)
         worst = max(0.0, errors[:count].max())
         report(share_done(1.0, worst, tol))
         if worst <= tol:
             break
-        new = preconditioner.correct(residuals[errors > tol], values[errors > tol])
-        if used + len(new) > capacity and capacity < size:
-            kept = capacity // 2
-            basis[:kept], images[:kept] = (combine(mixes[:kept], e[:used]) for e in (basis, images))
-            projected[:kept, :kept], used = np.diag(spectrum[:kept]), kept
+        sought = np.flatnonzero(errors[: count + 2] > tol)
+        new = preconditioner.correct(residuals[sought], values[sought])
+        space.make_room(len(new))
     found = np.count_nonzero(values[:count] > noise)
-    return Eigenpairs(values, vectors.T, image.T, worst, iteration, worst <= tol).first(int(found))
+    return Eigenpairs(values, vectors.T, images.T, worst, iteration, worst <= tol).first(int(found))
 
 
 def _orthonormal(rows: Floats, basis: Floats) -> Floats:

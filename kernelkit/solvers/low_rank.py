@@ -11,6 +11,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import run_all
 from kernelkit.solvers.dense import FLOP_COST, column_spans
+from kernelkit.solvers.precision import COARSER
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 32, 160
 _KEPT_SHARE = 0.05  # of its residual, which a pivot must keep beside the others in its block
@@ -31,17 +32,26 @@ class Factor(NamedTuple):
     gain: float
 
 
-def largest_rank(count: int) -> int:
+def largest_rank(count: int, single: bool = False) -> int:
     """The rank at which a factor of `count` points takes half of the working memory."""
-    return max(1, min(count, memory.working_bytes() // (16 * count)))
+    return max(1, min(count, memory.working_bytes() // (count * (8 if single else 16))))
 
 
-def growing_factor(gram: Gram, max_rank: int, rng: np.random.Generator) -> Iterator[Factor]:
-    """Yield ever better factors, until one is exact or has `max_rank`, or K proves indefinite."""
-    count, rank = len(gram), 0
-    rows = np.empty((max_rank, count))  # the system commits only the pages that get written
-    residual, rounding = gram.diagonal(), gram.rounding()
-    indefinite = -1e-6 * np.abs(residual).max()
+def factor_cost(gram: Gram, rank: int, single: bool) -> float:
+    """Rough nanoseconds to compute a factor and the inner products of its rows."""
+    return len(gram) * rank * (gram.cost + (rank * FLOP_COST + 10) / (1 + single))
+
+
+def growing_factor(gram: Gram, max_rank: int, single: bool = False) -> Iterator[Factor]:
+    """Yield ever better factors, until one is exact or has `max_rank`, or K proves indefinite.
+
+    With `single` they are in float32, and exact only to that precision.
+    """
+    count, rank, rng = len(gram), 0, np.random.default_rng(0)
+    # The system commits only the pages that get written.
+    rows = np.empty((max_rank, count), np.float32 if single else np.float64)
+    residual, rounding = gram.diagonal(), gram.rounding() * (COARSER / 8 if single else 1)
+    indefinite = -1e-3 * np.abs(residual).max()
     size, gain = _FIRST_BLOCK, np.inf
     while True:
         chances = np.where(residual > 16 * np.sqrt(1 + rank) * rounding, residual, 0.0)
@@ -51,17 +61,17 @@ def growing_factor(gram: Gram, max_rank: int, rng: np.random.Generator) -> Itera
             return
         draws = rng.choice(count, min(size, max_rank - rank), p=chances / chances.sum())
         pivots = np.unique(draws)
-        known = rows[:rank, pivots].T
+        known = rows[:rank, pivots].T.astype(np.float64)
         scales = residual[pivots] ** -0.5
         corner = (gram.block(pivots, pivots) - known @ known.T) * np.outer(scales, scales)
         np.fill_diagonal(corner, 1.0)
         lower, order, accepted, _ = lapack.dpstrf(corner, lower=True, tol=_KEPT_SHARE)
         kept = order[:accepted] - 1
         inverse = lapack.dtrtri(np.tril(lower[:accepted, :accepted]), lower=True)[0] * scales[kept]
-        lengths = _extend(gram, rows, rank, pivots[kept], inverse)
+        lengths = _extend(gram, rows, rank, pivots[kept], inverse.astype(rows.dtype))
         residual -= lengths
         residual[pivots[kept]] = 0
-        rank, gain = rank + accepted, lengths.sum() / accepted
+        rank, gain = rank + accepted, float(lengths.sum()) / accepted
         size = min(max(2 * accepted, _FIRST_BLOCK), _LARGEST_BLOCK)
 
 
@@ -70,7 +80,7 @@ def _extend(gram: Gram, rows: Floats, rank: int, pivots: Indices, inverse: Float
     known, everything = np.ascontiguousarray(rows[:rank, pivots].T), np.arange(len(gram))
 
     def extend(span: slice) -> Floats:
-        block = gram.block(pivots, everything[span])
+        block = gram.block(pivots, everything[span]).astype(rows.dtype, copy=False)
         block -= known @ rows[:rank, span]
         new = np.matmul(inverse, block, out=rows[rank : rank + len(pivots), span])
         return np.einsum("ij,ij->j", new, new)  # type: ignore[no-any-return]

@@ -18,9 +18,9 @@ from kernelkit.solvers.box import Box, Measures, QPSolution, goal_for, measure
 from kernelkit.solvers.dense import FLOP_COST
 from kernelkit.solvers.interior_point import TYPICAL_STEPS, Dense, Hessian, LowRank, interior_point
 from kernelkit.solvers.low_rank import growing_factor, largest_rank
+from kernelkit.solvers.precision import coarse_twin
 from kernelkit.solvers.smo import descend
 
-_COARSE_FROM = 1e7  # nanoseconds for the whole matrix; below that, float32 saves nothing
 _FIRST_BUDGET = 2e7  # nanoseconds
 _MOST_ROUNDS = 200
 
@@ -36,7 +36,7 @@ def solve_qp(
         state.move_to(start)
     first_gap = state.measures.gap
     full_pass = len(gram) ** 2 * gram.cost
-    updates, blur = _coarse_twin(gram) if full_pass > _COARSE_FROM else (gram, 0.0)
+    updates, blur = coarse_twin(gram)
     budget, limit = _FIRST_BUDGET + full_pass, 2e10 + 500 * full_pass
     steps, work, unrewarded, whole_solves = 0, 0.0, 0.0, 0
     for _ in range(_MOST_ROUNDS):
@@ -96,18 +96,6 @@ class _State:
         return True
 
 
-def _coarse_twin(gram: Gram) -> tuple[Gram, float]:
-    """The float32 operator and the error of its entries on a sample, if that is small."""
-    coarse = gram.coarse()
-    if coarse is None:
-        return gram, 0.0
-    sample = np.arange(0, len(gram), max(1, len(gram) // 64))
-    exact = gram.block(sample, sample)
-    error = np.abs(coarse.block(sample, sample) - exact).max()
-    scale = np.abs(exact).max()
-    return (coarse, max(error / 4, 1e-8 * scale)) if error < 1e-4 * scale else (gram, 0.0)
-
-
 def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
     """Run the interior-point method on what `budget` affords. Says whether that was everything."""
     gram, box, count = state.gram, state.box, len(state.beta)
@@ -115,7 +103,7 @@ def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
     size = int(min((6 * affordable) ** (1 / 3), math.sqrt(memory.working_bytes() / 32)))
     max_rank = min(int(math.sqrt(affordable / count)), largest_rank(count) // 2, count // 4)
     chosen = np.arange(count)
-    *_, factor = growing_factor(_centred(gram), max_rank, np.random.default_rng(0))
+    *_, factor = growing_factor(_centred(gram), max_rank)
     hessian: Hessian = LowRank(factor.rows)
     if not factor.exact or not len(factor.rows):
         pull = state.residual - state.measures.intercept

@@ -21,7 +21,8 @@ from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, share_done, silent
 from kernelkit.runtime.threads import team, threaded_blas
 from kernelkit.solvers.dense import FLOP_COST, READ_COST, combine, inner
-from kernelkit.solvers.low_rank import growing_factor, largest_rank
+from kernelkit.solvers.low_rank import factor_cost, growing_factor, largest_rank
+from kernelkit.solvers.precision import COARSER, coarse_twin, fits_float32
 
 _MOST_STEPS = 2000
 _ALWAYS_DIRECT = 800  # points
@@ -39,10 +40,11 @@ class RidgeSolution:
 
 
 class _Attempt(NamedTuple):
-    """An approximate inverse of A + αI, and how many steps to give it."""
+    """An approximate inverse of A + αI, how many steps to give it, and a faster stand-in for A."""
 
     invert: Callable[[Floats], Floats]
     steps: int
+    fast: Gram | None = None
 
 
 @team()
@@ -98,22 +100,24 @@ def _attempts(system: WeightedGram, alpha: float, method: str, targets: int) -> 
     count, step_cost = len(system), _step_cost(system, targets)
     direct_cost = _direct_cost(count, system.cost) if method == "auto" else math.inf
     if method != "cholesky":
+        rounding = float(system.rounding().sum())
         # A shift below the rounding of A would leave the preconditioner singular.
-        shift = max(alpha, 100 * float(system.rounding().sum()), 1e-300)
-        patience = 1.0
-        for factor in growing_factor(system, largest_rank(count), np.random.default_rng(0)):
-            rank = len(factor.rows)
-            spent = count * rank * (rank * FLOP_COST + system.cost + 10)
-            each = step_cost + 2 * count * rank * READ_COST
+        shift = max(alpha, 100 * rounding, 1e-300)
+        single = alpha > 2 * COARSER * rounding and fits_float32(system)
+        fast = coarse_twin(system)[0] if single else system
+        step_cost, patience = _step_cost(fast, targets), 1.0
+        for factor in growing_factor(system, largest_rank(count, single), single):
+            spent = factor_cost(system, len(factor.rows), single)
+            each = step_cost + factor.rows.nbytes * READ_COST / 4
             expected = 7 * math.sqrt(1 + factor.gain / shift)
             if spent > direct_cost:
                 break
-            if factor.exact or spent > 0.7 * patience * (expected - 6) * each:
-                yield _Attempt(_woodbury(factor.rows, shift), int(4 * patience * expected))
+            if factor.exact or spent > 0.5 * patience * (expected - 6) * each:
+                yield _Attempt(_woodbury(factor.rows, shift), int(4 * patience * expected), fast)
                 patience *= 4
         else:
             steps = min(_MOST_STEPS, 10 + direct_cost / step_cost)
-            yield _Attempt(_woodbury(factor.rows, shift), int(steps))
+            yield _Attempt(_woodbury(factor.rows, shift), int(steps), fast)
         del factor
     if method == "cholesky" or direct_cost < math.inf:
         yield from _direct_attempts(system, alpha)
@@ -186,41 +190,50 @@ class _ConjugateGradients:
     def run(self, attempt: _Attempt) -> bool:
         """Iterate with one preconditioner, and say whether that was enough."""
         last_step = self.steps + min(attempt.steps, _MOST_STEPS)
+        operator = attempt.fast or self.system
         while self.steps < last_step:
             before = self.error
-            self._descend(attempt.invert, last_step)
+            self._descend(operator, attempt.invert, last_step)
             if self.error + self.noise() <= self.tol:
                 return True
-            if self.error > before / 2:
+            if self.error > before / 8 and operator is not self.system:
+                operator = self.system
+            elif self.error > before / 2:
                 break
         return False
 
-    def _apply(self, V: Floats) -> Floats:
-        return self.system.matmul(V) + self.alpha * V
-
-    def _descend(self, invert: Callable[[Floats], Floats], last_step: int) -> None:
+    def _descend(self, operator: Gram, invert: Callable[[Floats], Floats], last_step: int) -> None:
+        """Iterate from the best solution so far, and then measure the true residual."""
         x, r, best = self.solution.copy(), self.residual.copy(), self.solution.copy()
         lowest = np.linalg.norm(r, axis=0)
-        direction, previous = np.zeros_like(r), np.ones(r.shape[1])
-        goal = min(0.9 * self.tol, self.error / 4)
+        direction, image = np.zeros((2, *r.shape))
+        curvature = np.zeros(r.shape[1])
+        goal = min(0.9 * self.tol, self.error / 10)
+        if operator is not self.system and self.error > 1e4 * self.tol:
+            goal = self.error / 3e3  # about as far as float32 products stay true
         while self.steps < last_step and lowest.max() > goal:
             z = self.system.project(invert(r))
-            current = np.einsum("ij,ij->j", r, z)
-            direction = z + _ratio(current, previous) * direction
-            image = self._apply(direction)
-            length = _ratio(current, np.einsum("ij,ij->j", direction, image))
+            # This form of the recurrence tolerates a preconditioner that rounds (Notay, 2000).
+            direction = z - _ratio(_dots(z, image), curvature) * direction
+            image = operator.matmul(direction) + self.alpha * direction
+            curvature = _dots(direction, image)
+            length = _ratio(_dots(r, direction), curvature)
             x += length * direction
             r -= length * image
-            previous, self.steps = current, self.steps + 1
+            self.steps += 1
             better = (norms := np.linalg.norm(r, axis=0)) < lowest
             best[:, better], lowest[better] = x[:, better], norms[better]
             self.report(share_done(1.0, lowest.max(), self.tol))
-            if norms.max() > 1e8 or not length.any():
+            if not (norms.max() < 1e8 and length.any()):
                 break
         best = self.system.project(best)
-        residual = self.right - self._apply(best)  # the running one drifts from the truth
+        residual = self.right - self.system.matmul(best) - self.alpha * best
         better = np.linalg.norm(residual, axis=0) < np.linalg.norm(self.residual, axis=0)
         self.solution[:, better], self.residual[:, better] = best[:, better], residual[:, better]
+
+
+def _dots(A: Floats, B: Floats) -> Floats:
+    return np.einsum("ij,ij->j", A, B)  # type: ignore[no-any-return]
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -17,7 +17,8 @@ from kernelkit.solvers.active_set import ActiveSet
 from kernelkit.solvers.box import Box
 from kernelkit.solvers.pair_steps import STEP_COST
 
-P = dict(a=2.0, lo=128, hi=512, inner=0.1, whole=1.5, shrink=0.0, free=1.0, top=1024, sv=20)
+_SMALLEST_BLOCK, _USUAL_BLOCK, _LARGEST_BLOCK = 128, 512, 1024
+_INNER_SHARE = 0.2  # of the gap; solving a block further is undone by the next one
 _ROUND_COST = 1e5  # nanoseconds
 
 
@@ -39,19 +40,19 @@ def descend(
     through `updates`, whose entries may be off by `blur`. The caller measures the true gap.
     """
     active = ActiveSet(beta, residual, box)
-    size = int(np.clip(P["a"] * math.sqrt(len(beta)) * 2, P["lo"], P["hi"]))
+    usual = min(max(3 * math.isqrt(len(beta)), _SMALLEST_BLOCK), _USUAL_BLOCK)
     steps, work = 0, 0.0
     while work < budget:
         checkpoint()
-        gap, free, distance = active.survey(P["shrink"])
+        gap, free, distance = active.survey()
         on_gap(gap)
         if not gap > max(goal, 4 * blur * distance):
             break
-        wanted = int(min(max(size, P["free"] * free), P["top"]))
-        whole = len(active) <= P["whole"] * wanted
-        points = active.choose(len(active) if whole else wanted)
-        inner_goal = goal if whole else max(0.9 * goal, P["inner"] * gap)
-        most = (200 if whole else P["sv"]) * len(points)
+        size = min(max(usual, free), _LARGEST_BLOCK)
+        whole = len(active) <= 1.5 * size
+        points = active.choose(len(active) if whole else size)
+        inner_goal = goal if whole else max(0.9 * goal, _INNER_SHARE * gap)
+        most = (100 if whole else 20) * len(points)
         taken, moved, change = active.solve(gram.block(points, points), inner_goal, most)
         steps += taken
         work += _ROUND_COST + len(points) * (taken * STEP_COST + len(points) * gram.cost)

@@ -107,7 +107,7 @@ def test_formula_trains_like_the_built_in_kernel_that_it_equals():
         pytest.param(lambda d: d * 1j, id="complex"),
         pytest.param(lambda d: None, id="no result"),
         pytest.param(lambda d: d / d.max(), id="method"),
-        pytest.param(lambda d: (d < 1).astype(float), id="astype"),
+        pytest.param(lambda d: d.astype(int), id="astype"),
     ],
 )
 def test_untraceable_formula_says_how_to_write_it(f):
