@@ -265,7 +265,8 @@ def make_case(change, kind, seed, *, decades=0, rows=40, shape=None):
 
 def run_case(problem, changed, K, error):
     """Check both fits of a case, and return their results."""
-    first, second = fit_and_check(problem, K, error), fit_and_check(changed, K, error)
+    with threadpool_limits(1):  # on a busy machine, threads would make the oracle crawl
+        first, second = fit_and_check(problem, K, error), fit_and_check(changed, K, error)
     if problem.threads != changed.threads:
         assert_array_equal(first.outputs, second.outputs, "the threads changed some digits")
     return first, second

@@ -33,8 +33,14 @@ def test_one_column_dwarfs_the_others(make, container):
 
 @each(kk.SVC)
 def test_huge_cost_on_overlapping_classes(make):
-    X, y = blobs()
-    model = make(kk.Linear(), C=1e10, tol=1e-3)
+    assert_optimal_or_warned_of_the_cost(make(kk.Linear(), C=1e10, tol=1e-3), *blobs())
+
+
+def test_huge_cost_where_rounding_is_about_as_large_as_tol():
+    assert_optimal_or_warned_of_the_cost(kk.SVC(kk.Linear(), C=1e10), *blobs(2000))
+
+
+def assert_optimal_or_warned_of_the_cost(model, X, y):
     if warning := oracles.fit_noting_warning(model, X, y):
         assert "lower C" in warning
     else:

@@ -44,6 +44,18 @@ def test_tasks_run_side_by_side_each_on_one_blas_thread():
         assert run_all(task, range(4)) == [(number, 1) for number in range(4)]
 
 
+def test_blas_is_on_one_thread_in_every_thread_that_works():
+    meeting = threading.Barrier(2, timeout=WATCHDOG)
+
+    def task(_):
+        meeting.wait()
+        return blas_threads()
+
+    assert run_all(task, range(2)) == [{1}, {1}]
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(team()(blas_threads)).result() == {1}
+
+
 def test_a_limit_of_one_starts_no_thread():
     with threadpool_limits(1):
         assert set(run_all(lambda _: threading.active_count(), range(9))) == {
