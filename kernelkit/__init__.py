@@ -1,6 +1,6 @@
 """Any kernel, in any learner: exact and fast SVC, kernel ridge and kernel PCA."""
 
-from kernelkit.errors import NonFiniteKernelError, NotMercerError, TooLargeError
+from kernelkit.errors import NonFiniteKernelError, NotAKernelError, NotMercerError, TooLargeError
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.distance import RBF, DistanceKernel, Matern, Periodic, RationalQuadratic
 from kernelkit.kernels.dot_product import Cosine, DotProductKernel, Linear, Polynomial, Sigmoid
@@ -17,7 +17,7 @@ __version__ = "0.1.0"
 __all__ = [
     "RBF", "SVC", "Chi2", "Constant", "Cosine", "DistanceKernel", "DotProductKernel", "Function",
     "Intersection", "Kernel", "KernelPCA", "KernelRidge", "Laplacian", "Linear", "Matern",
-    "MercerReport", "NonFiniteKernelError", "NotMercerError", "Periodic", "Polynomial",
-    "Precomputed", "RationalQuadratic", "Sigmoid", "Tanimoto", "TooLargeError", "Witness",
-    "check_mercer",
+    "MercerReport", "NonFiniteKernelError", "NotAKernelError", "NotMercerError", "Periodic",
+    "Polynomial", "Precomputed", "RationalQuadratic", "Sigmoid", "Tanimoto", "TooLargeError",
+    "Witness", "check_mercer",
 ]  # fmt: skip

@@ -20,6 +20,10 @@ class NotMercerError(ValueError):
         return str(self.args[0])
 
 
+class NotAKernelError(TypeError, ValueError):
+    """An operation on kernels, such as a difference, that need not give a Mercer kernel."""
+
+
 class NonFiniteKernelError(ValueError):
     """A part of a kernel gave NaN or infinity on finite input."""
 

@@ -30,10 +30,11 @@ class Groups:
     group_of: Indices
     shares: Floats
 
-    def mean(self, values: Floats) -> Floats:
-        """The weighted mean over each group of `values`, a matrix with a row for each row."""
-        offsets = (values[self.members] - values[self.leaders][self.group_of]).T * self.shares
-        return values[self.leaders] + np.array([np.bincount(self.group_of, o) for o in offsets]).T
+    def split(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each group's weighted mean of the rows of a matrix, and each member's deviation."""
+        offsets = values[self.members] - values[self.leaders][self.group_of]
+        shifts = np.array([np.bincount(self.group_of, c * self.shares) for c in offsets.T]).T
+        return values[self.leaders] + shifts, offsets - shifts[self.group_of]
 
 
 def group_rows(table: Table | None, weights: Floats, labels: Indices | None = None) -> Groups:

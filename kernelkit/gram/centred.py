@@ -24,6 +24,10 @@ class WeightedGram(Gram):
     def rounding(self) -> Floats:
         return self.gram.rounding() * self.weights
 
+    def features(self) -> Floats | None:
+        features = self.gram.features()
+        return None if features is None else self.project(features * self.roots[:, None])
+
     def coarse(self) -> Gram | None:
         coarse = self.gram.coarse()
         if coarse is None:
@@ -65,6 +69,12 @@ class CentredGram(WeightedGram):
     def grand_mean(self) -> float:
         """The weighted mean of all of K."""
         return float(np.average(self.means, weights=self.weights))
+
+    def mean_output(self, coefficients: Floats, normal: Floats | None) -> Floats:
+        """The weighted mean of Kc over the points, or of Φ @ normal if that is given."""
+        if normal is None:
+            return self.means @ coefficients
+        return self.weights @ self.gram.features() @ normal / self.weights.sum()
 
     def diagonal(self) -> Floats:
         return (self.gram.diagonal() - 2 * self.means + self.grand_mean) * self.weights

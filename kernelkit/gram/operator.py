@@ -56,6 +56,13 @@ class Gram(ABC):
         """A vector ρ such that rounding moves the entry (i, j) by about √(ρᵢρⱼ)."""
         return EPSILON * np.abs(self.diagonal())
 
+    def features(self) -> Floats | None:
+        """A narrow matrix Φ with a row for each row, such that K = ΦΦᵀ, if the kernel has one.
+
+        Working with Φ keeps the digits that forming K would lose to columns of unequal scale.
+        """
+        return None
+
     def subset(self, indices: Indices) -> Gram:
         """The matrix of some of the points of a symmetric one."""
         return _Subset(self, indices)
@@ -89,6 +96,10 @@ class _Subset(Gram):
 
     def diagonal(self) -> Floats:
         return self.whole.diagonal()[self.indices]
+
+    def features(self) -> Floats | None:
+        features = self.whole.features()
+        return None if features is None else features[self.indices]
 
     def coarse(self) -> Gram | None:
         coarse = self.whole.coarse()

@@ -21,8 +21,8 @@ class PlannedGram(Gram):
         self.plan, self.left, self.right = plan, left, right
         self.shape, self.symmetric = (len(left), len(right)), left is right
         self.thread_safe = not plan.is_opaque
-        self.features = [(left.features(p), right.features(p)) for p in plan.primitives]
-        for x, y in self.features:
+        self.sides = [(left.features(p), right.features(p)) for p in plan.primitives]
+        for x, y in self.sides:
             if x.shape[1] != y.shape[1]:
                 raise ValueError(f"the rows compared have {x.shape[1]} and {y.shape[1]} columns")
 
@@ -37,7 +37,7 @@ class PlannedGram(Gram):
         """Raise the error for an entry that is not finite."""
         inputs = [
             pairwise(primitive.measure, x[[row]], y[[column]])
-            for primitive, (x, y) in zip(self.plan.primitives, self.features, strict=True)
+            for primitive, (x, y) in zip(self.plan.primitives, self.sides, strict=True)
         ]
         first, second = self.left.table.origins[row], self.right.table.origins[column]
         self.plan.refuse(inputs, f"row {first} with row {second}")

@@ -14,9 +14,10 @@ _SMALL = 2**21  # entries; the allocator recycles arrays of this size, so they h
 
 
 class StoredGram(Gram):
-    """The entries of `matrix`, which is never written to."""
+    """The entries of `matrix`, which is never written to. `source` is the operator it came from."""
 
-    def __init__(self, matrix: Floats, symmetric: bool = True) -> None:
+    def __init__(self, matrix: Floats, symmetric: bool = True, source: Gram | None = None) -> None:
+        self.source = source
         self.matrix = np.ascontiguousarray(matrix)
         self.shape, self.symmetric, self.cost = (
             (len(matrix), matrix.shape[1]),
@@ -26,6 +27,9 @@ class StoredGram(Gram):
 
     def diagonal(self) -> Floats:
         return self.matrix.diagonal().copy()
+
+    def features(self) -> Floats | None:
+        return None if self.source is None else self.source.features()
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         if 4 * len(columns) < self.shape[1] or len(rows) * self.shape[1] > _SMALL:
@@ -52,7 +56,7 @@ def store_if_faster(gram: Gram, passes: float) -> Gram:
     entries = len(gram) ** 2
     storing = gram.cost / 2 + _FIRST_TOUCH_COST * (entries > _SMALL) + passes * _READ_COST
     if 8 * entries <= memory.working_bytes() * 0.75 and storing < passes * gram.cost:
-        return StoredGram(gram.block())
+        return StoredGram(gram.block(), source=gram)
     return gram
 
 

@@ -64,7 +64,7 @@ class TiledGram(PlannedGram):
             if source is None
             else source._block(rows, columns, False)
             for primitive, (x, y), source in zip(
-                self.plan.primitives, self.features, self.sources, strict=True
+                self.plan.primitives, self.sides, self.sources, strict=True
             )
         ]
         tile = self.plan.evaluate(inputs, (len(rows), len(columns)))

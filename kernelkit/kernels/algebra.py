@@ -12,16 +12,13 @@ from collections.abc import Sequence
 
 import attrs
 
+from kernelkit.errors import NotAKernelError
 from kernelkit.formula.expression import Expression
 from kernelkit.gram.plan import View
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.compound import Compound, Wrapper, bracketed
 from kernelkit.kernels.other import Constant
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
-
-
-class NotAKernelError(TypeError, ValueError):
-    """An operation that need not give a Mercer kernel."""
 
 
 @attrs.frozen(repr=False)

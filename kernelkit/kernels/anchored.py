@@ -12,7 +12,7 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.moments import column_moments
 from kernelkit.data.read import align, read_table
-from kernelkit.data.table import Table, as_dense
+from kernelkit.data.table import Table, as_dense, take_columns
 from kernelkit.data.transforms import Rescale
 from kernelkit.formula.affine import Affine
 from kernelkit.gram.bind import bind
@@ -45,8 +45,11 @@ class Anchored(ABC):
         """An equivalent for methods whose coefficients sum to 0, that loses less to rounding."""
         return self
 
-    def lost_offset(self, coefficients: Any) -> Any:
-        """Σᵢ cᵢ (k'(aᵢ, x) − k(aᵢ, x)), where k' is the recentred k. It is the same for all x."""
+    def lost_offset(self, coefficients: Any, normal: Floats | None) -> Any:
+        """Σᵢ cᵢ (k'(aᵢ, x) − k(aᵢ, x)), where k' is the recentred k. It is the same for all x.
+
+        `normal`, if given, is Φᵀc for the explicit features of k', and more exact than c is.
+        """
         return 0.0
 
 
@@ -131,13 +134,20 @@ class _Rows(Anchored):
                     shifts[place] = Rescale(columns[far], mean[far], np.ones(far.sum()))
         return attrs.evolve(self, shifts=shifts) if shifts or self.plan.affine.constant else self
 
-    def lost_offset(self, coefficients: Any) -> Any:
+    def lost_offset(self, coefficients: Any, normal: Floats | None) -> Any:
         offset: Any = 0.0
-        terms = Plan(self.kernel._lower(())).affine.terms if self.shifts else []
-        for place, shift in (self.shifts or {}).items():
-            weight, term = terms[place]
-            moved = self.points.view((*term.value.view, shift)).select(shift.positions.tolist())
-            offset = offset - weight * (coefficients.T @ (moved.values @ shift.shift))
+        start = 0
+        for place, (weight, term) in enumerate(self.plan.affine.terms if self.shifts else []):
+            if not is_dot_product(term):
+                continue
+            rows = self.points.features(term.value)
+            if self.shifts and (shift := self.shifts.get(place)):
+                if normal is None:
+                    moved = take_columns(rows, shift.positions) @ shift.shift
+                    offset = offset - weight * (coefficients.T @ moved)
+                else:
+                    offset = offset - weight**0.5 * (shift.shift @ normal[start + shift.positions])
+            start += rows.shape[1]
         return offset
 
 

@@ -15,6 +15,7 @@ from kernelkit.arrays import Floats
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Column, Table
 from kernelkit.data.targets import read_numbers, read_weights
+from kernelkit.errors import NotAKernelError
 from kernelkit.formula.expression import Expression
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import View
@@ -130,7 +131,7 @@ class Kernel(ABC):
         return self if power.exponent == 1 else power
 
     def __sub__(self, other: Any = None) -> Kernel:
-        raise kernels.algebra.NotAKernelError(
+        raise NotAKernelError(
             "kernels can't be subtracted or negated: the difference need not be a Mercer kernel"
         )
 

@@ -99,7 +99,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             else:
                 pairs = eigenpairs_holding(gram, share, **options)
         if not pairs.converged:
-            cure = 'use solver="dense" or a larger tol, since its eigenvalues lie close together'
+            cure = "raise tol"
             self._warn_unconverged(training, "an eigenpair residual", pairs.residual, cure)
 
         def padded(array: Floats) -> Floats:
@@ -115,6 +115,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             np.zeros((len(table), len(coefficients.T))),
         )
         eigenvectors[groups.members] = padded(vectors / roots * signs)[groups.group_of]
+        normal = None if pairs.directions is None else padded(pairs.directions * signs)
+        offset = -gram.mean_output(coefficients, normal)
         total = groups.weights.sum()
         degrees_of_freedom = total - min(1.0, total / len(groups.members))
         self._keep(
@@ -128,7 +130,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             n_components_=len(eigenvalues),
             converged_=pairs.converged,
             n_iter_=pairs.iterations,
-            _expansion=training.expansion(coefficients, -gram.means @ coefficients),
+            _expansion=training.expansion(coefficients, offset, normal),
         )
         scores = padded(pairs.images / roots * (signs / np.sqrt(pairs.values)))
         return scores[groups.group_of] if weights.all() else None

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelkit.arrays import Floats
-from kernelkit.data.distinct import Groups
 from kernelkit.data.read import read_table
 from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.kernels.base import Kernel
@@ -76,16 +75,22 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
                 centred=self.fit_intercept,
             )
             groups = training.groups
+            means, deviations = groups.split(targets)
             solution = solve_ridge(
-                training.gram, groups.mean(targets), groups.weights, alpha,
+                training.gram, means, groups.weights, alpha,
                 intercept=self.fit_intercept, tol=self.tol, method=self.solver, report=report,
             )  # fmt: skip
         if not solution.converged:
             self._warn_unconverged(
                 training, "a relative residual", solution.residual, "raise alpha"
             )
-        dual = _share_out(solution.coefficients, groups, targets, weights, alpha)
-        intercept = training.public_intercept(solution.coefficients, solution.intercept)
+        # Each row's own coefficient is wᵢ(yᵢ − f(xᵢ))/α; equal rows share their group's.
+        dual = np.zeros_like(targets)
+        dual[groups.members] = solution.coefficients[groups.group_of] * groups.shares[:, None]
+        if alpha:
+            dual[groups.members] += deviations * weights[groups.members, None] / alpha
+        fitted = solution.coefficients, solution.intercept, solution.normal
+        intercept = training.public_intercept(*fitted)
         self._keep(
             table,
             training,
@@ -93,7 +98,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
             intercept_=intercept if given.ndim == 2 else float(intercept[0]),
             converged_=solution.converged,
             n_iter_=solution.iterations,
-            _expansion=training.expansion(solution.coefficients, solution.intercept),
+            _expansion=training.expansion(*fitted),
         )
         return self
 
@@ -102,15 +107,3 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         table = self._new_rows(X)
         predictions: Floats = self._expansion(table)
         return predictions if self.dual_coef_.ndim == 2 else predictions[:, 0]
-
-
-def _share_out(
-    coefficients: Floats, groups: Groups, targets: Floats, weights: Floats, alpha: float
-) -> Floats:
-    """Each row's own coefficient, wᵢ(yᵢ − f(xᵢ))/α, from that of its group of equal rows."""
-    dual = np.zeros_like(targets)
-    dual[groups.members] = coefficients[groups.group_of] * groups.shares[:, None]
-    if alpha and len(groups.leaders) < len(groups.members):
-        deviations = targets[groups.members] - groups.mean(targets)[groups.group_of]
-        dual[groups.members] += deviations * weights[groups.members, None] / alpha
-    return dual

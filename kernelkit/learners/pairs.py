@@ -9,7 +9,7 @@ from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
-from kernelkit.learners.training import Expansion
+from kernelkit.learners.expansion import Expansion
 from kernelkit.runtime.threads import spans, team
 from kernelkit.solvers.one_against_one import PairSolutions, pair_ends
 

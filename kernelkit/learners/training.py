@@ -14,23 +14,12 @@ from kernelkit.kernels.algebra import terms_of
 from kernelkit.kernels.anchored import Anchored, anchor, check_square
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
+from kernelkit.learners.expansion import Expansion
 from kernelkit.mercer import clip
 from kernelkit.mercer.check import refute_on_training_rows
 from kernelkit.mercer.proof import doubts
 from kernelkit.mercer.report import abbreviated
 from kernelkit.mercer.search import precision_of
-
-
-@attrs.frozen(eq=False)
-class Expansion:
-    """A fitted function f(x) = Σᵢ cᵢ k(x, aᵢ) + b, with a column of c for each output."""
-
-    anchored: Anchored
-    coefficients: Any
-    intercept: Floats
-
-    def __call__(self, table: Table) -> Floats:
-        return self.anchored.against(table).matmul(self.coefficients) + self.intercept
 
 
 @attrs.frozen(eq=False)
@@ -77,17 +66,28 @@ class Training:
         anchored = anchored.recentred(groups.weights) if centred else anchored
         return cls(groups, rows, resolved, anchored, anchored.gram(), None)
 
-    def expansion(self, coefficients: Any, intercept: Floats) -> Expansion:
-        """The function with a row of `coefficients`, dense or sparse, for each distinct row."""
+    def expansion(
+        self, coefficients: Any, intercept: Floats, normal: Floats | None = None
+    ) -> Expansion:
+        """The function with a row of `coefficients`, dense or sparse, for each distinct row.
+
+        `normal` is Φᵀc, from a solver that has worked with explicit features Φ.
+        """
         if self.clipped is not None:
             coefficients = self.clipped.in_original_kernel(coefficients)
+        if normal is None and (features := self.gram.features()) is not None:
+            normal = (coefficients.T @ features).T
+        if normal is not None:
+            return Expansion(self.anchored.take(np.arange(1)), normal, intercept, primal=True)
         needed = np.flatnonzero(abs(coefficients).sum(axis=1))
-        needed = needed if len(needed) else np.zeros(1, dtype=np.intp)
+        needed = needed if len(needed) else np.arange(1)
         return Expansion(self.anchored.take(needed), coefficients[needed], intercept)
 
-    def public_intercept(self, coefficients: Any, intercept: Floats) -> Floats:
+    def public_intercept(
+        self, coefficients: Any, intercept: Floats, normal: Floats | None = None
+    ) -> Floats:
         """The intercept that goes with the kernel as the user wrote it."""
-        return intercept + self.anchored.lost_offset(coefficients)  # type: ignore[no-any-return]
+        return intercept + self.anchored.lost_offset(coefficients, normal)  # type: ignore[no-any-return]
 
     def scale_advice(self) -> str:
         """Name the kernel's term with the largest values, if they are large enough to blame."""

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import pickle
 import tempfile
 import types
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -60,9 +61,9 @@ def compile_function(function: Any, signature: Any) -> Callable[..., Any]:
     """Compile one of our functions or subroutines for one signature, to run without the GIL."""
     function = getattr(function, "py_func", function)
     text = f"# {function.__module__}.{function.__name__}{signature}\n"
-    function, cached = _file_under(function, text, Path(function.__code__.co_filename).parent)
-    jit = numba.njit(signature, **OPTIONS, nogil=True, no_cfunc_wrapper=True, cache=cached)
-    return cast(Callable[..., Any], jit(function))
+    jit = partial(numba.njit, signature, **OPTIONS, nogil=True, no_cfunc_wrapper=True)
+    sources = Path(function.__code__.co_filename).parent
+    return cast(Callable[..., Any], _through_cache(jit, function, text, sources))
 
 
 def compile_source(source: str, name: str, module: types.ModuleType, signature: Any) -> Any:
@@ -73,17 +74,16 @@ def compile_source(source: str, name: str, module: types.ModuleType, signature: 
     namespace = dict(vars(module))
     exec(source, namespace)
     text = f"{source}# {signature}\n"
-    function, cached = _file_under(namespace[name], text, Path(str(module.__file__)).parent)
-    return numba.cfunc(signature, **OPTIONS, cache=cached)(function)
+    jit = partial(numba.cfunc, signature, **OPTIONS)
+    return _through_cache(jit, namespace[name], text, Path(str(module.__file__)).parent)
 
 
-def _file_under(function: Any, text: str, sources: Path) -> tuple[Any, bool]:
-    """Copy `function` so that it seems to come from a file in the cache, named by its content.
+def _through_cache(jit: Callable[..., Any], function: Any, text: str, sources: Path) -> Any:
+    """Compile a copy of `function` that seems to come from a file named by its content.
 
     numba caches only functions that have a file, does not notice changes to their callees, and
     keeps all signatures of a function in one index with no lock. One file for each function,
-    signature, processor and state of the `sources` avoids all three. Also returns whether the
-    file could be written.
+    signature, processor and state of the `sources` avoids all three.
     """
     identity = text + _fingerprint(sources) + processor() + str(numba.config.CPU_NAME)
     stem = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
@@ -99,9 +99,13 @@ def _file_under(function: Any, text: str, sources: Path) -> tuple[Any, bool]:
             if not path.exists():
                 (draft := Path(scratch, path.name)).write_text(text)
                 draft.replace(path)
+        return jit(cache=True)(copy)
     except OSError:
-        return copy, False
-    return copy, True
+        pass  # the folder can't be written
+    except (EOFError, pickle.UnpicklingError):  # a crash cut a file short
+        for file in path.parent.glob(f"__pycache__/{stem}.*"):
+            file.unlink(missing_ok=True)
+    return jit(cache=False)(copy)
 
 
 @cache

@@ -1,68 +1,17 @@
-"""A team of threads that lives for one call.
+"""A team of threads that lives for one call, and runs tasks that release the GIL."""
 
-Work is split into tasks that release the GIL, and BLAS is held to one thread meanwhile: its own
-idle threads spin, and would take the cores from ours.
-"""
-
-import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from typing import Any, TypeVar
 
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 import sklearn
-from threadpoolctl import ThreadpoolController
+
+from kernelkit.runtime.blas import guard, thread_limit
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-@cache
-def _libraries() -> Any:
-    return ThreadpoolController()
-
-
-class _BlasGuard:
-    """Holds BLAS to one thread while any team works.
-
-    It counts its holders: overlapping `threadpool_limits` blocks in two threads would each restore
-    what the other had set, and leave BLAS on one thread for good.
-    """
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.allowed = 1
-        self.limiter: Any = None
-
-    def acquire(self) -> None:
-        with self.lock:
-            if not self.holders:
-                limits = [library.num_threads for library in _libraries().lib_controllers]
-                self.allowed = min(limits, default=os.cpu_count() or 1)
-                self.limiter = _libraries().select(user_api="blas").limit(limits=1)
-            self.holders += 1
-
-    def release(self) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                self.limiter.restore_original_limits()
-
-    def forget_other_threads(self) -> None:
-        """Start afresh in a forked child, where the holders no longer exist."""
-        if self.holders:
-            self.limiter.restore_original_limits()
-        self.lock, self.holders = threading.Lock(), 0
-
-
-_guard = _BlasGuard()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_guard.forget_other_threads)
 
 
 class _Team:
@@ -83,13 +32,14 @@ def team() -> Iterator[_Team]:
         yield current
         return
     current = _Team()
-    _guard.acquire()
+    guard.acquire()
     token = _team.set(current)
     try:
-        yield current
+        with thread_limit(1):
+            yield current
     finally:
         _team.reset(token)
-        _guard.release()
+        guard.release()
         if current.pool is not None:
             current.pool.shutdown()
 
@@ -101,17 +51,18 @@ def threaded_blas(order: int) -> Iterator[None]:
     if current is None or current.busy or order < 1500:
         yield
         return
-    _guard.release()
+    guard.release()
     try:
-        yield
+        with thread_limit(guard.allowed):
+            yield
     finally:
-        _guard.acquire()
+        guard.acquire()
 
 
 def thread_count() -> int:
     """How many threads a `run_all` would use now. Concurrent calls share the allowed number."""
     with team() as current:
-        return 1 if current.busy else max(1, _guard.allowed // max(1, _guard.holders))
+        return 1 if current.busy else max(1, guard.allowed // max(1, guard.holders))
 
 
 def checkpoint() -> None:
@@ -148,20 +99,20 @@ def run_all(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
 
 
 def _share(work: Callable[[], None], current: _Team, helpers: int) -> None:
-    settings = sklearn.get_config()  # thread-local, and it holds the memory budget
+    budget = sklearn.get_config()["working_memory"]  # each thread has its own setting
     failures: list[BaseException] = []
 
     def help_out() -> None:
         _team.set(current)
         try:
-            with sklearn.config_context(working_memory=settings["working_memory"]):
+            with thread_limit(1), sklearn.config_context(working_memory=budget):
                 work()
         except BaseException as failure:
             failures.append(failure)
             current.stopping = True
 
     if current.pool is None:
-        current.pool = ThreadPoolExecutor(_guard.allowed - 1, thread_name_prefix="kernelkit")
+        current.pool = ThreadPoolExecutor(guard.allowed - 1, thread_name_prefix="kernelkit")
     futures: list[Future[None]] = []
     try:
         current.busy = True

@@ -105,11 +105,6 @@ def measure(
     return Measures(*compiled(beta, residual, targets, *box, rounding))
 
 
-def goal_for(tol: float, noise: Any) -> Any:
-    """The measured gap to aim for: below `tol` by the noise, but not far below the noise."""
-    return np.maximum(tol - np.minimum(noise, tol / 2), noise / 8)
-
-
 @attrs.frozen(eq=False)
 class QPSolution:
     """The variables β, the intercept b, and the KKT gap as measured in float64."""

@@ -1,8 +1,9 @@
-"""Products with a wide matrix that has a column for each point, shared out among threads."""
+"""Linear algebra on matrices with one long side. Products are shared out among threads."""
 
 import numpy as np
+import scipy.linalg
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import EPSILON, Floats
 from kernelkit.runtime.threads import run_all, spans
 
 #: Rough nanoseconds for one multiply-add in a matrix product, and for reading one float64.
@@ -16,7 +17,7 @@ def column_spans(count: int, cost: float) -> list[slice]:
 
 
 def inner(A: Floats, B: Floats) -> Floats:
-    """A @ B.T, for two wide matrices. Partial sums are in A's precision, and the total in float64."""
+    """A @ B.T, for two wide matrices. Parts are summed in A's precision, the total in float64."""
     B = B.astype(A.dtype, copy=False)
     tasks = column_spans(A.shape[1], len(A) * (READ_COST + len(B) * FLOP_COST))
     result = np.zeros((len(A), len(B)))
@@ -33,3 +34,10 @@ def combine(weights: Floats, A: Floats) -> Floats:
     tasks = column_spans(A.shape[1], len(A) * (READ_COST + len(weights) * FLOP_COST))
     run_all(lambda span: np.matmul(weights, A[:, span], out=result[:, span]), tasks)
     return result
+
+
+def significant_svd(features: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, s and Vᵀ, without the singular values that rounding alone could make."""
+    left, values, right = scipy.linalg.svd(features, full_matrices=False)
+    kept = values > 16 * EPSILON * np.sqrt(max(features.shape)) * values[0]
+    return left[:, kept], values[kept], right[kept]

@@ -11,12 +11,12 @@ import attrs
 import numpy as np
 import scipy.linalg
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import EPSILON, Floats
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, share_done, silent
 from kernelkit.runtime.threads import team, threaded_blas
-from kernelkit.solvers.dense import FLOP_COST, combine, inner
+from kernelkit.solvers.dense import FLOP_COST, combine, inner, significant_svd
 from kernelkit.solvers.low_rank import factor_cost, growing_factor, largest_rank
 from kernelkit.solvers.precision import fits_float32
 
@@ -30,7 +30,8 @@ class Eigenpairs:
     """Positive eigenvalues in descending order, with a column of `vectors` for each.
 
     There are fewer than were asked for if the rest are not above rounding. `images` is the matrix
-    times the vectors, and `residual` the worst ‖Av − λv‖/λ.
+    times the vectors, and `residual` the worst ‖Av − λv‖/λ beyond rounding, or the rounding
+    itself over the largest λ if that is more. `directions` holds Φᵀv/√λ, if features Φ were used.
     """
 
     values: Floats
@@ -39,11 +40,15 @@ class Eigenpairs:
     residual: float
     iterations: int
     converged: bool
+    directions: Floats | None = None
 
     def first(self, count: int) -> "Eigenpairs":
         """The leading pairs."""
         vectors, images = self.vectors[:, :count], self.images[:, :count]
-        return attrs.evolve(self, values=self.values[:count], vectors=vectors, images=images)
+        directions = None if self.directions is None else self.directions[:, :count]
+        return attrs.evolve(
+            self, values=self.values[:count], vectors=vectors, images=images, directions=directions
+        )
 
 
 @team()
@@ -52,12 +57,18 @@ def leading_eigenpairs(
 ) -> Eigenpairs:
     """The `count` largest eigenpairs of a symmetric matrix."""
     count = min(count, len(gram))
+    if (features := gram.features()) is not None:
+        vectors, roots, directions = significant_svd(features)
+        images, values = vectors * roots**2, roots**2
+        return Eigenpairs(values, vectors, images, EPSILON, 1, tol >= EPSILON, directions.T).first(
+            count
+        )
     if _goes_dense(gram, count, method):
-        return _dense(gram, count)
+        return _dense(gram, count, tol)
     fallback = method == "auto" and 24 * len(gram) ** 2 <= memory.working_bytes()
     passes = 20 + len(gram) / 2 / (count + gram.cost / FLOP_COST) if fallback else _MOST_PASSES
     pairs = _davidson(gram, count, tol, int(passes), report)
-    return _dense(gram, count) if fallback and not pairs.converged else pairs
+    return _dense(gram, count, tol) if fallback and not pairs.converged else pairs
 
 
 @team()
@@ -67,8 +78,10 @@ def eigenpairs_holding(
     """The fewest leading eigenpairs that hold a `share` of the trace; all of them, for 1."""
     goal, count = share * gram.diagonal().sum(), min(16, len(gram))
     while True:
-        if _goes_dense(gram, count, method) or (
-            share == 1 and _goes_dense(gram, 8 * count, method)
+        if (
+            gram.features() is not None
+            or _goes_dense(gram, count, method)
+            or (share == 1 and _goes_dense(gram, 8 * count, method))
         ):
             count = len(gram)
         pairs = leading_eigenpairs(gram, count, tol=tol, method=method, report=report)
@@ -92,7 +105,7 @@ def _noise(gram: Gram) -> float:
     return 8 * float(gram.rounding().sum())
 
 
-def _dense(gram: Gram, count: int) -> Eigenpairs:
+def _dense(gram: Gram, count: int, tol: float) -> Eigenpairs:
     size = len(gram)
     few = 8 * count < size
     memory.require(
@@ -107,9 +120,8 @@ def _dense(gram: Gram, count: int) -> Eigenpairs:
             matrix = gram.block().T
             with threaded_blas(size):
                 values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, **options)
-    kept = np.flatnonzero(values > _noise(gram))[::-1][:count]
-    values, vectors = values[kept], vectors[:, kept]
-    return Eigenpairs(values, vectors, vectors * values, 0.0, 1, True)
+    values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
+    return _judged(gram, values, vectors, vectors * values, 0.0, 1, tol)
 
 
 class _Preconditioner:
@@ -208,8 +220,18 @@ def _davidson(gram: Gram, count: int, tol: float, passes: int, report: Report) -
         sought = np.flatnonzero(errors[: count + 2] > tol)
         new = preconditioner.correct(residuals[sought], values[sought])
         space.make_room(len(new))
-    found = np.count_nonzero(values[:count] > noise)
-    return Eigenpairs(values, vectors.T, images.T, worst, iteration, worst <= tol).first(int(found))
+    return _judged(gram, values, vectors.T, images.T, worst, iteration, tol).first(count)
+
+
+def _judged(
+    gram: Gram, values: Floats, vectors: Floats, images: Floats, residual: float, passes: int,
+    tol: float,
+) -> Eigenpairs:  # fmt: skip
+    """Drop the pairs that are rounding, and count rounding into the residual."""
+    count = int(np.count_nonzero(values > _noise(gram)))
+    if count:
+        residual = max(residual, float(np.linalg.norm(gram.rounding())) / values[0])
+    return Eigenpairs(values, vectors, images, residual, passes, residual <= tol).first(count)
 
 
 def _orthonormal(rows: Floats, basis: Floats) -> Floats:

@@ -12,7 +12,7 @@ from kernelkit.gram.stored import StoredGram, store_if_faster
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import run_all, team
 from kernelkit.solvers import cvxopt_qp, small_qps
-from kernelkit.solvers.box import Box, goal_for
+from kernelkit.solvers.box import Box
 from kernelkit.solvers.qp import solve_qp
 
 
@@ -81,8 +81,8 @@ def solve_pairs(
     results, finished = np.zeros((len(ends), 5)), np.zeros(len(ends))
     if isinstance(gram, StoredGram):
         results = small_qps.solve_small(gram, points, starts, signs, box, beta, tol)
-        finished[results[:, 0] <= np.minimum(tol, goal_for(tol, results[:, 1]))] = 1
-        finished[results[:, 1] > tol / 2] = 0
+        results[:, 0] = np.maximum(results[:, 0], 0) + results[:, 1]
+        finished[results[:, 0] <= tol] = 1
     gaps, _, intercepts, objectives, steps = results.T
     shares = entries / entries.sum()
 

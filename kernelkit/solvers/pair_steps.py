@@ -69,8 +69,9 @@ def take_steps(K: Any, block: Any, size: int, goal: float, most: int) -> int:
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         curvature = max(own + diagonal[j] - 2 * row_i[j], floor)
         length = min((top - residual[j]) / curvature, min(room_i, room_j))
-        beta[i] = upper[i] if length == room_i else min(beta[i] + length, upper[i])
-        beta[j] = lower[j] if length == room_j else max(beta[j] - length, lower[j])
+        reach = length * (1 + 1e-15)  # rooms that differ only by rounding are both used up
+        beta[i] = upper[i] if reach >= room_i else min(beta[i] + length, upper[i])
+        beta[j] = lower[j] if reach >= room_j else max(beta[j] - length, lower[j])
         for k in (i, j):
             cannot_rise[k] = 0.0 if beta[k] < upper[k] else np.inf
             cannot_fall[k] = 0.0 if beta[k] > lower[k] else np.inf

@@ -14,7 +14,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, share_done, silent
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.box import Box, Measures, QPSolution, goal_for, measure
+from kernelkit.solvers.box import Box, Measures, QPSolution, measure
 from kernelkit.solvers.dense import FLOP_COST
 from kernelkit.solvers.interior_point import TYPICAL_STEPS, Dense, Hessian, LowRank, interior_point
 from kernelkit.solvers.low_rank import growing_factor, largest_rank
@@ -38,16 +38,17 @@ def solve_qp(
     full_pass = len(gram) ** 2 * gram.cost
     updates, blur = coarse_twin(gram)
     budget, limit = _FIRST_BUDGET + full_pass, 2e10 + 500 * full_pass
-    steps, work, unrewarded, whole_solves = 0, 0.0, 0.0, 0
+    steps, work, unrewarded, whole_turns = 0, 0.0, 0.0, 0
     for _ in range(_MOST_ROUNDS):
-        gap, goal = state.measures.gap, goal_for(tol, state.measures.noise)
+        gap, noise = state.measures[:2]
+        goal = max(tol - noise, tol / 8, noise / 8)
         if gap <= goal or work > limit:
             break
         if unrewarded >= budget:
-            if whole_solves == 3:
-                break  # only rounding can keep that many from the optimum
-            whole_solves += _second_order_turn(state, budget, tol)
-            budget, unrewarded = budget * (1 if whole_solves else 2), 0.0
+            if whole_turns >= 2 and noise > tol / 8:
+                break  # rounding is what keeps it from the optimum
+            whole_turns += _second_order_turn(state, budget, tol)
+            budget, unrewarded = budget * 2, 0.0
             continue
         descent = descend(
             gram, updates, box, state.beta, state.residual, goal=0.9 * goal, blur=blur,
@@ -59,7 +60,7 @@ def solve_qp(
         if not improved or 8 * blur * np.linalg.norm(descent.beta) > max(gap, 1):
             updates, blur = gram, 0.0
     gap, noise, intercept, objective = state.measures
-    error = max(gap, 0.0) if noise < 4 * tol else max(gap, noise)
+    error = max(gap, 0.0) + noise
     return QPSolution(state.beta, intercept, objective, error, steps, error <= tol)
 
 
@@ -101,11 +102,12 @@ def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
     gram, box, count = state.gram, state.box, len(state.beta)
     affordable = budget / TYPICAL_STEPS / FLOP_COST
     size = int(min((6 * affordable) ** (1 / 3), math.sqrt(memory.working_bytes() / 32)))
-    max_rank = min(int(math.sqrt(affordable / count)), largest_rank(count) // 2, count // 4)
-    chosen = np.arange(count)
-    *_, factor = growing_factor(_centred(gram), max_rank)
-    hessian: Hessian = LowRank(factor.rows)
-    if not factor.exact or not len(factor.rows):
+    max_rank = min(int(math.sqrt(affordable / count / 2)), largest_rank(count) // 2, count // 4)
+    chosen, rows = np.arange(count), _exact_factor(_centred(gram), max_rank)
+    hessian: Hessian
+    if rows is not None:
+        hessian = LowRank(rows)
+    else:
         pull = state.residual - state.measures.intercept
         # How firmly each variable is held to a bound; at most 0 if it is free or wants to leave.
         hold = np.where(state.beta == box.lower, -pull, np.where(state.beta == box.upper, pull, 0))
@@ -117,7 +119,16 @@ def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
     beta[chosen] = interior_point(
         hessian, box.take(chosen), beta[chosen], state.residual[chosen], tol
     )
-    return state.move_to(beta, only_downhill=True) and len(chosen) == count
+    state.move_to(beta, only_downhill=True)
+    return len(chosen) == count
+
+
+def _exact_factor(gram: Gram, max_rank: int) -> Floats | None:
+    """Rows F with K = FᵀF, if so few will do."""
+    if (features := gram.features()) is not None and features.shape[1] <= max(max_rank, 16):
+        return np.ascontiguousarray(features.T)
+    *_, factor = growing_factor(gram, max_rank)
+    return factor.rows if factor.exact and len(factor.rows) else None
 
 
 def _centred(gram: Gram) -> Gram:

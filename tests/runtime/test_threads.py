@@ -15,7 +15,8 @@ from tests.runtime.processes import WATCHDOG, run
 
 
 def blas_threads():
-    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+    threaded = [each for each in threadpool_info() if each.get("threading_layer") != "disabled"]
+    return {each["num_threads"] for each in threaded if each["user_api"] == "blas"}
 
 
 def fitted_outputs(kind):
@@ -61,6 +62,11 @@ def test_a_limit_of_one_starts_no_thread():
         assert set(run_all(lambda _: threading.active_count(), range(9))) == {
             threading.active_count()
         }
+
+
+def test_a_library_built_without_threads_is_not_a_limit():
+    script = "from kernelkit.runtime.threads import thread_count; print(thread_count())"
+    assert run(f"import cvxopt.lapack; {script}") == run(script)
 
 
 def test_the_environment_limits_threads():

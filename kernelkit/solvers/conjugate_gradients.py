@@ -1,0 +1,116 @@
+"""Preconditioned conjugate gradients for (A + αI)z = t, with the residual measured in float64."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from kernelkit.arrays import Floats
+from kernelkit.gram.centred import WeightedGram
+from kernelkit.gram.operator import Gram
+from kernelkit.runtime.progress import Report, share_done
+
+MOST_STEPS = 2000
+
+
+class Attempt(NamedTuple):
+    """An approximate inverse of A + αI, how many steps to give it, and a faster stand-in for A."""
+
+    invert: Callable[[Floats], Floats]
+    steps: int
+    fast: Gram | None = None
+
+
+@attrs.define(eq=False)
+class ConjugateGradients:
+    """Solves for all right-hand sides side by side, and keeps the best solution that it has met."""
+
+    system: WeightedGram
+    alpha: float
+    right: Floats  # columns of length 1, or 0
+    tol: float
+    report: Report
+    steps: int = 0
+    solution: Floats = attrs.field(init=False)
+    residual: Floats = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self.solution, self.residual = np.zeros_like(self.right), self.right.copy()
+
+    @property
+    def error(self) -> float:
+        return float(np.linalg.norm(self.residual, axis=0).max())
+
+    def noise(self, solution: Floats | None = None) -> float:
+        """How far rounding in the kernel's entries leaves the residual uncertain."""
+        rounding = self.system.rounding()
+        scaled = (self.solution if solution is None else solution).T * np.sqrt(rounding)
+        return math.sqrt(rounding.sum()) * float(np.hypot.reduce(scaled, axis=1).max()) / 4
+
+    def run(self, attempt: Attempt) -> bool:
+        """Iterate with one preconditioner, and say whether that was enough."""
+        last_step = self.steps + min(attempt.steps, MOST_STEPS)
+        operator = attempt.fast or self.system
+        while self.steps < last_step:
+            before = self.error
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._descend(operator, attempt.invert, last_step)
+            if self.error + self.noise() <= self.tol:
+                return True
+            if self.error > before / 8 and operator is not self.system:
+                operator = self.system
+            elif self.error > before / 2 or self.error < self.noise():
+                break
+        return False
+
+    def _descend(self, operator: Gram, invert: Callable[[Floats], Floats], last_step: int) -> None:
+        """Iterate from the best solution so far, and then measure the true residual."""
+        x, r = self.solution.copy(), self.residual.copy()
+        smooth_x, smooth_r, history = x.copy(), r.copy(), [self.error]
+        direction, image = np.zeros((2, *r.shape))
+        curvature = np.zeros(r.shape[1])
+        goal = min(0.9 * self.tol, self.error / 10)
+        if operator is not self.system and self.error > 1e4 * self.tol:
+            goal = self.error / 3e3  # about as far as float32 products stay true
+        while self.steps < last_step and history[-1] > goal:
+            z = self.system.project(invert(r))
+            # This form of the recurrence tolerates a preconditioner that rounds (Notay, 2000).
+            direction = z - _ratio(_dots(z, image), curvature) * direction
+            image = operator.matmul(direction) + self.alpha * direction
+            curvature = _dots(direction, image)
+            length = _ratio(_dots(r, direction), curvature)
+            x += length * direction
+            r -= length * image
+            self.steps += 1
+            # The best point between the last best and the new one (Zhou and Walker, 1994): its
+            # residual never rises, even if A is indefinite.
+            share = _ratio(_dots(smooth_r, smooth_r - r), _dots(smooth_r - r, smooth_r - r))
+            if not (np.isfinite(share).all() and length.any()):
+                break
+            smooth_x += share * (x - smooth_x)
+            smooth_r += share * (r - smooth_r)
+            history.append(np.linalg.norm(smooth_r, axis=0).max())
+            self.report(share_done(1.0, history[-1], self.tol))
+            if self._is_hopeless(history, smooth_x):
+                break
+        best = self.system.project(smooth_x)
+        residual = self.right - self.system.matmul(best) - self.alpha * best
+        better = np.linalg.norm(residual, axis=0) < np.linalg.norm(self.residual, axis=0)
+        self.solution[:, better], self.residual[:, better] = best[:, better], residual[:, better]
+
+    def _is_hopeless(self, history: list[float], solution: Floats) -> bool:
+        """Whether the residual has sunk into rounding, or all but stopped falling."""
+        if len(history) % 10:
+            return False
+        stalled = len(history) >= 40 and history[-1] > 0.9 * history[len(history) // 2]
+        return stalled or history[-1] < self.noise(solution) / 4
+
+
+def _dots(A: Floats, B: Floats) -> Floats:
+    return np.einsum("ij,ij->j", A, B)  # type: ignore[no-any-return]
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=np.abs(bottom) > 1e-290)
