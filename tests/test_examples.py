@@ -1,0 +1,73 @@
+"""Each example runs as a copy outside the checkout, with Matplotlib and without it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import kernelkit as kk
+
+EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+HIDE_MATPLOTLIB = "import sys; sys.modules['matplotlib'] = None; "
+
+#: What each example prints after a label: the exact text, or a number and how far it may be off.
+RESULTS = {
+    "xor": {
+        "Gram matrix": "[[9. 1. 1. 1.]\n [1. 9. 1. 1.]\n [1. 1. 9. 1.]\n [1. 1. 1. 9.]]",
+        "alpha": "[0.125 0.125 0.125 0.125]",
+        "Objective": "-0.2500",
+        "Intercept": "0.0000",
+        "Decision function on the points": "[-1.  1.  1. -1.]",
+        "Largest distance from -x1*x2 on a grid": "0.000000",
+    },
+    "svc": {
+        "proved": "(0.7 * RBF(gamma=0.5) + 0.3 * Polynomial(degree=2)).standardized()",
+        "Support vectors": (31, 1),
+        "Test accuracy": (0.870, 0.02),
+    },
+    "kernel_pca": {
+        "Linear silhouette": (0.526, 0.002),
+        "Linear share of the variance in feature space": (0.554, 0.002),
+        "RBF + Laplacian silhouette": (0.615, 0.002),
+    },
+    "kernel_ridge": {
+        "Best parameters": "{'alpha': 0.3, 'kernel__curve__gamma': 0.01}",
+        "Test R^2": (0.506, 0.002),
+    },
+    "swap_learners": {
+        "SVC test accuracy": (0.937, 0.01),
+        "KernelRidge test R^2": (0.784, 0.002),
+        "KernelPCA share of the variance": (0.303, 0.002),
+    },
+}
+
+
+@pytest.mark.parametrize("plots", [True, False], ids=["matplotlib", "no matplotlib"])
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_example(example, plots, tmp_path):
+    shutil.copy(example, tmp_path)
+    code = f"import runpy; runpy.run_path({example.name!r}, run_name='__main__')"
+    finished = subprocess.run(
+        [sys.executable, "-W", "error::UserWarning", "-c", HIDE_MATPLOTLIB * (not plots) + code],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(Path(kk.__file__).parents[1]), "MPLBACKEND": "agg"},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert finished.returncode == 0, finished.stderr
+
+    for label, expected in RESULTS[example.stem].items():
+        found = re.search(rf"^{re.escape(label)}:\s(.*)", finished.stdout, re.MULTILINE | re.DOTALL)
+        assert found, f"no {label!r} in:\n{finished.stdout}"
+        if isinstance(expected, str):
+            assert found[1].startswith(expected + "\n"), label
+        else:
+            assert float(found[1].split()[0]) == pytest.approx(expected[0], abs=expected[1]), label
+
+    pictures = {path.stem: path.read_bytes()[:4] for path in tmp_path.glob("*.png")}
+    assert pictures == ({example.stem: b"\x89PNG"} if plots else {})
