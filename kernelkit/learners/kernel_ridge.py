@@ -82,7 +82,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
             )  # fmt: skip
         if not solution.converged:
             self._warn_unconverged(
-                training, "a relative residual", solution.residual, "raise alpha"
+                training,
+                "a relative residual",
+                solution.residual,
+                'raise alpha, or give solver="cholesky" the memory that it needs',
             )
         # Each row's own coefficient is wᵢ(yᵢ − f(xᵢ))/α; equal rows share their group's.
         dual = np.zeros_like(targets)

@@ -50,7 +50,7 @@ class ConjugateGradients:
         return math.sqrt(rounding.sum()) * float(np.hypot.reduce(scaled, axis=1).max()) / 4
 
     def run(self, attempt: Attempt) -> bool:
-        """Iterate with one preconditioner, and say whether that was enough."""
+        """Iterate with one preconditioner, and say whether a better one would be of no use."""
         last_step = self.steps + min(attempt.steps, MOST_STEPS)
         operator = attempt.fast or self.system
         while self.steps < last_step:
@@ -59,6 +59,8 @@ class ConjugateGradients:
                 self._descend(operator, attempt.invert, last_step)
             if self.error + self.noise() <= self.tol:
                 return True
+            if attempt.fast is not None and self.error < self.noise():
+                return True  # what is left is rounding in the kernel
             if self.error > before / 8 and operator is not self.system:
                 operator = self.system
             elif self.error > before / 2 or self.error < self.noise():
@@ -104,7 +106,7 @@ class ConjugateGradients:
         """Whether the residual has sunk into rounding, or all but stopped falling."""
         if len(history) % 10:
             return False
-        stalled = len(history) >= 40 and history[-1] > 0.9 * history[len(history) // 2]
+        stalled = len(history) >= 200 and history[-1] > 0.9 * history[len(history) // 2]
         return stalled or history[-1] < self.noise(solution) / 4
 
 

@@ -56,8 +56,9 @@ def growing_factor(gram: Gram, max_rank: int, single: bool = False) -> Iterator[
     while True:
         chances = np.where(residual > 16 * np.sqrt(1 + rank) * rounding, residual, 0.0)
         positive = residual.min() >= indefinite
-        yield Factor(rows[:rank], bool(positive and not chances.any()), gain)
-        if rank == max_rank or not positive or not chances.any():
+        exact = bool(positive and not chances.any())
+        yield Factor(rows[:rank], exact, 0.0 if exact else gain if positive else np.inf)
+        if rank == max_rank or not positive or exact:
             return
         draws = rng.choice(count, min(size, max_rank - rank), p=chances / chances.sum())
         pivots = np.unique(draws)

@@ -45,7 +45,7 @@ def solve_qp(
         if gap <= goal or work > limit:
             break
         if unrewarded >= budget:
-            if whole_turns >= 2 and noise > tol / 8:
+            if whole_turns >= 2 and state.worst_noise() > tol / 8:
                 break  # rounding is what keeps it from the optimum
             whole_turns += _second_order_turn(state, budget, tol)
             budget, unrewarded = budget * 2, 0.0
@@ -77,6 +77,10 @@ class _State:
     def _measure(self, beta: Floats, residual: Floats) -> Measures:
         return measure(beta, residual, self.targets, self.box, self.rounding)
 
+    def worst_noise(self) -> float:
+        """The noise if every variable went to its far bound."""
+        return self._measure(self.box.lower + self.box.upper, self.residual).noise
+
     def move_to(self, beta: Floats, only_downhill: bool = False) -> bool:
         """Go to `beta`, unless that is uphill and must not be. Says whether it went."""
         change = beta - self.beta
@@ -98,37 +102,39 @@ class _State:
 
 
 def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
-    """Run the interior-point method on what `budget` affords. Says whether that was everything."""
+    """Run the interior-point method on what `budget` affords. Says whether that was everything.
+
+    With too many variables for the whole matrix, it runs on all of them with a low-rank matrix,
+    which finds most of the bounds, and then on those in doubt with their own matrix.
+    """
     gram, box, count = state.gram, state.box, len(state.beta)
     affordable = budget / TYPICAL_STEPS / FLOP_COST
     size = int(min((6 * affordable) ** (1 / 3), math.sqrt(memory.working_bytes() / 32)))
-    max_rank = min(int(math.sqrt(affordable / count / 2)), largest_rank(count) // 2, count // 4)
-    chosen, rows = np.arange(count), _exact_factor(_centred(gram), max_rank)
-    hessian: Hessian
-    if rows is not None:
-        hessian = LowRank(rows)
-    else:
-        pull = state.residual - state.measures.intercept
-        # How firmly each variable is held to a bound; at most 0 if it is free or wants to leave.
-        hold = np.where(state.beta == box.lower, -pull, np.where(state.beta == box.upper, pull, 0))
-        if np.count_nonzero(hold == 0) > 0.8 * size and size < count:
-            return False
-        chosen = np.sort(np.lexsort((hold, hold != 0))[:size])
-        hessian = Dense(_centred(gram.subset(chosen)).block())
-    beta = state.beta.copy()
-    beta[chosen] = interior_point(
-        hessian, box.take(chosen), beta[chosen], state.residual[chosen], tol
-    )
+    max_rank = min(int(math.sqrt(affordable / count)), largest_rank(count) // 2, count // 4)
+    rows, exact = _factor(_centred(gram), max_rank)
+    if len(rows) and (exact or (size < count and state.measures.gap > 1000 * tol)):
+        found = interior_point(LowRank(rows), box, state.beta, state.residual, tol)
+        state.move_to(found, only_downhill=True)
+        if exact:
+            return True
+    pull, beta = state.residual - state.measures.intercept, state.beta.copy()
+    # How firmly each variable is held to a bound; at most 0 if it is free or wants to leave.
+    hold = np.where(beta == box.lower, -pull, np.where(beta == box.upper, pull, 0))
+    if np.count_nonzero(hold == 0) > 0.8 * size and size < count:
+        return False
+    chosen = np.sort(np.lexsort((hold, hold != 0))[:size])
+    hessian, own = Dense(_centred(gram.subset(chosen)).block()), beta[chosen]
+    beta[chosen] = interior_point(hessian, box.take(chosen), own, state.residual[chosen], tol)
     state.move_to(beta, only_downhill=True)
     return len(chosen) == count
 
 
-def _exact_factor(gram: Gram, max_rank: int) -> Floats | None:
-    """Rows F with K = FᵀF, if so few will do."""
+def _factor(gram: Gram, max_rank: int) -> tuple[Floats, bool]:
+    """Rows F with K ≈ FᵀF, and whether that is exact."""
     if (features := gram.features()) is not None and features.shape[1] <= max(max_rank, 16):
-        return np.ascontiguousarray(features.T)
+        return np.ascontiguousarray(features.T), True
     *_, factor = growing_factor(gram, max_rank)
-    return factor.rows if factor.exact and len(factor.rows) else None
+    return factor.rows, factor.exact
 
 
 def _centred(gram: Gram) -> Gram:

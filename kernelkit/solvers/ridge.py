@@ -112,7 +112,7 @@ def _attempts(system: WeightedGram, alpha: float, method: str, targets: int) -> 
     if method != "cholesky":
         rounding = float(system.rounding().sum())
         # A shift below the rounding of A would leave the preconditioner singular.
-        shift = max(alpha, 100 * rounding, 1e-300)
+        shift = max(alpha, 20 * rounding, 1e-300)
         single = alpha > 2 * COARSER * rounding and fits_float32(system)
         fast = coarse_twin(system)[0] if single else system
         step_cost, patience = _step_cost(fast, targets), 1.0
@@ -127,7 +127,7 @@ def _attempts(system: WeightedGram, alpha: float, method: str, targets: int) -> 
                 yield Attempt(_woodbury(factor.rows, shift), int(steps), fast)
                 patience *= 4
         else:
-            steps = min(MOST_STEPS, 10 + direct_cost / step_cost)
+            steps = min(MOST_STEPS, 8 * expected, 10 + direct_cost / step_cost)
             yield Attempt(_woodbury(factor.rows, shift), int(steps), fast)
         del factor
     if method == "cholesky" or direct_cost < math.inf:
@@ -163,8 +163,12 @@ def _direct_attempts(system: WeightedGram, alpha: float) -> Iterator[Attempt]:
         lower, failed = scipy.linalg.lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
     if not failed:
         yield Attempt(lambda V: scipy.linalg.cho_solve((lower, True), V, check_finite=False), 4)
-    # The matrix is indefinite, or singular to rounding: take the least-squares solution.
-    memory.require(24 * matrix.size, "a singular or indefinite system", "raise alpha")
+    if failed and alpha > 100 * system.rounding().sum():  # so the kernel is indefinite
+        with threaded_blas(len(system)):
+            factors, pivots, _ = scipy.linalg.lapack.dgetrf(shifted(), overwrite_a=1)
+        yield Attempt(lambda V: scipy.linalg.lu_solve((factors, pivots), V, check_finite=False), 4)
+    # The matrix is singular to rounding: take the least-squares solution.
+    memory.require(24 * matrix.size, "a singular system", "raise alpha")
     matrix = shifted()
     with threaded_blas(len(matrix)):
         values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, driver="evd")

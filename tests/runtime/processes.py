@@ -6,7 +6,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-WATCHDOG = 300  # seconds; only a hang should reach it
+WATCHDOG = 90  # seconds
 
 
 @contextmanager

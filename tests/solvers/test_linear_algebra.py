@@ -29,7 +29,7 @@ def matrix_with(spectrum):
 @pytest.mark.parametrize("spectrum", SPECTRA)
 def test_factor_grows_until_it_is_the_matrix(spectrum):
     K = matrix_with(spectrum)
-    factors = list(growing_factor(StoredGram(K), SIZE, np.random.default_rng(0)))
+    factors = list(growing_factor(StoredGram(K), SIZE))
     left = [np.trace(K) - np.square(factor.rows).sum() for factor in factors]
     assert (np.diff(left) <= 0).all()
     assert factors[-1].exact

@@ -31,6 +31,12 @@ class _Format:
     def floats(self, *values: Any) -> tuple[Any, ...]:
         return tuple(map(self.float, values))
 
+    def expm1_series(self, terms: int) -> tuple[Any, ...]:
+        """(eʳ − 1)/r for |r| ≤ ½ ln 2: Taylor's series, economised to a near-minimax polynomial."""
+        taylor = Polynomial([1 / math.factorial(k) for k in range(1, 20)])
+        chebyshev = taylor.convert(kind=Chebyshev, domain=[-0.3466, 0.3466])
+        return self.floats(*chebyshev.truncate(terms).convert(kind=Polynomial))
+
 
 def _for_each_format(build: Callable[[_Format], Callable[..., Any]]) -> Callable[..., Any]:
     """Declare a function of one float for compiled code; `build` makes it for one format."""
@@ -59,16 +65,12 @@ def _polynomial(coefficients: tuple[Any, ...], x: Any) -> Any:
 
 @_for_each_format
 def _exp_parts(f: _Format) -> Callable[..., Any]:
-    """(2ⁿ, eʳ − 1), where x = n ln 2 + r and |r| ≤ ½ ln 2."""
+    """(2ⁿ, r), where x = n ln 2 + r and |r| ≤ ½ ln 2."""
     real, integer, precision, (ln2_high, ln2_low) = f.float, f.integer, f.precision, f.ln2
     # At these limits the exponent field of 2ⁿ is all zeros or all ones: 0 or infinity.
     lowest, highest = f.floats(-f.bias * math.log(2), (f.bias + 1) * math.log(2))
     # Adding `magic` rounds to a whole number, and leaves n + bias in the lowest bits.
     log2e, magic = f.floats(1 / math.log(2), 1.5 * 2.0**precision + f.bias)
-    # (eʳ − 1)/r: Taylor's series, economised to a near-minimax polynomial of lower degree
-    taylor = Polynomial([1 / math.factorial(k) for k in range(1, 20)])
-    chebyshev = taylor.convert(kind=Chebyshev, domain=[-0.3466, 0.3466])
-    series = f.floats(*chebyshev.truncate(6 if precision < 32 else 10).convert(kind=Polynomial))
 
     def parts(x: Any) -> Any:
         x = lowest if x < lowest else x
@@ -77,7 +79,7 @@ def _exp_parts(f: _Format) -> Callable[..., Any]:
         n = shifted - magic
         r = x - n * ln2_high - n * ln2_low
         power = reinterpret(integer(reinterpret(shifted, integer) << precision), real)
-        return power, r * _polynomial(series, r)
+        return power, r
 
     return parts
 
@@ -85,11 +87,11 @@ def _exp_parts(f: _Format) -> Callable[..., Any]:
 @_for_each_format
 def exp(f: _Format) -> Callable[..., Any]:
     """eˣ."""
-    one = f.float(1)
+    one, series = f.float(1), f.expm1_series(6 if f.precision < 32 else 10)
 
     def function(x: Any) -> Any:
-        power, rest = _exp_parts(x)
-        return power * (rest + one)
+        power, r = _exp_parts(x)
+        return power * (r * _polynomial(series, r) + one)
 
     return function
 
@@ -98,9 +100,11 @@ def exp(f: _Format) -> Callable[..., Any]:
 def expm1(f: _Format) -> Callable[..., Any]:
     """eˣ − 1."""
     one, infinity = f.floats(1, math.inf)
+    series = f.expm1_series(6 if f.precision < 32 else 12)
 
     def function(x: Any) -> Any:
-        power, rest = _exp_parts(x)
+        power, r = _exp_parts(x)
+        rest = r * _polynomial(series, r)
         return power if power == infinity else power * rest + (power - one)
 
     return function
