@@ -8,5 +8,5 @@ from kernelkit.gram import bind
 @pytest.fixture(params=["numpy", "fused"])
 def path(request, monkeypatch):
     """Run a test once with NumPy and once with the compiled loop, whatever its input's size."""
-    monkeypatch.setattr(bind, "FUSED_FROM", math.inf if request.param == "numpy" else 1)
+    monkeypatch.setattr(bind, "FUSED_FROM", math.inf if request.param == "numpy" else 1e-9)
     return request.param

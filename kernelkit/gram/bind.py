@@ -14,7 +14,7 @@ from kernelkit.gram.tiled import TiledGram
 
 #: Entries × (columns + 16) from which the compiled loop takes over. The choice depends on sizes
 #: alone, never on what happens to be compiled, so the same input always gives the same bits.
-FUSED_FROM = 2_000_000
+FUSED_FROM = 600_000
 
 _STEPS_IN_A_LOOP = 120  # compiling takes time in proportion to them
 _MOST_STEPS = 1000
@@ -28,13 +28,16 @@ def bind(plan: Plan, left: Points, right: Points | None = None) -> PlannedGram:
     return LinearGram(plan, left, right, gram) if plan.is_linear else gram
 
 
-def _work(plan: Plan, left: Points, right: Points) -> int:
-    width = 0
+def _work(plan: Plan, left: Points, right: Points) -> float:
+    width, dense = 0, True
     for primitive in plan.primitives:
         x, y = left.features(primitive), right.features(primitive)
         both_sparse = sparse.issparse(x) and sparse.issparse(y)
         width = max(width, min(x.shape[1], x.nnz + y.nnz) if both_sparse else x.shape[1])
-    return len(left) * len(right) * (width + 16) if plan.primitives else 0
+        dense &= not (sparse.issparse(x) or sparse.issparse(y))
+    work = len(left) * len(right) * (width + 16) if plan.primitives else 0
+    # With so few rows on one side, laying the other out for the loop takes longer than NumPy does.
+    return work / 20 if dense and min(len(left), len(right)) <= 2 else work
 
 
 def _bind_large(plan: Plan, left: Points, right: Points) -> PlannedGram:

@@ -15,7 +15,7 @@ class WeightedGram(Gram):
     def __init__(self, gram: Gram, weights: Floats) -> None:
         self.gram, self.weights, self.roots = gram, weights, np.sqrt(weights)
         self.shape, self.symmetric, self.cost = gram.shape, True, gram.cost
-        self.thread_safe = gram.thread_safe
+        self.thread_safe, self._all = gram.thread_safe, gram._all
         self._uniform = bool((weights == 1).all())
 
     def diagonal(self) -> Floats:
@@ -74,10 +74,10 @@ class CentredGram(WeightedGram):
         """The weighted mean of Kc over the points, or of Φ @ normal if that is given."""
         if normal is None:
             return self.means @ coefficients
-        return self.weights @ self.gram.features() @ normal / self.weights.sum()
+        return self.weights @ self.gram.features() @ normal / self.weights.sum()  # type: ignore[no-any-return]
 
     def diagonal(self) -> Floats:
-        return (self.gram.diagonal() - 2 * self.means + self.grand_mean) * self.weights
+        return (self.gram.diagonal() - 2 * self.means + self.grand_mean) * self.weights  # type: ignore[no-any-return]
 
     def rounding(self) -> Floats:
         return super().rounding() + EPSILON * 2 * np.abs(self.means) * self.weights
@@ -93,7 +93,7 @@ class CentredGram(WeightedGram):
         return self._weigh(block, rows, columns)
 
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        padded, everything = np.zeros((len(self), V.shape[1])), np.arange(len(self))
+        padded = np.zeros((len(self), V.shape[1]))
         padded[columns] = V
-        product = super()._matmul(self.project(padded), everything, everything, True)
+        product = super()._matmul(self.project(padded), *self._all, True)
         return self.project(product)[rows]

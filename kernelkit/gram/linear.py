@@ -20,6 +20,7 @@ class LinearGram(PlannedGram):
     def __init__(self, plan: Plan, left: Points, right: Points, entries: Gram) -> None:
         super().__init__(plan, left, right)
         self.entries, self.cost = entries, entries.cost
+        self._all = entries._all
 
     def features(self) -> Floats | None:
         width = sum(x.shape[1] for _, x in self._terms)
@@ -33,7 +34,7 @@ class LinearGram(PlannedGram):
         parts = np.split(normal, np.cumsum([x.shape[1] for _, x in self._terms])[:-1])
         with np.errstate(over="ignore", invalid="ignore"):
             terms = [x @ (w**0.5 * part) for (w, x), part in zip(self._terms, parts, strict=True)]
-        return self._checked_product(sum(terms[1:], terms[0]), *self._indices(None, None)[:2])
+        return self._checked_product(sum(terms[1:], terms[0]), *self._all)
 
     @cached_property
     def _factors(self) -> list[tuple[float, Matrix, Matrix]]:

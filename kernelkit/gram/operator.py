@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -83,10 +84,15 @@ class Gram(ABC):
         self, rows: Indices | None, columns: Indices | None
     ) -> tuple[Indices, Indices, bool]:
         return (
-            np.arange(self.shape[0]) if rows is None else rows,
-            np.arange(self.shape[1]) if columns is None else columns,
+            self._all[0] if rows is None else rows,
+            self._all[1] if columns is None else columns,
             self.symmetric and rows is columns,
         )
+
+    @cached_property
+    def _all(self) -> tuple[Indices, Indices]:
+        """All rows and all columns. An operator handed these very arrays need not gather."""
+        return np.arange(self.shape[0]), np.arange(self.shape[1])
 
 
 class _Subset(Gram):

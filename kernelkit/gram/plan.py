@@ -68,6 +68,7 @@ class Points:
         self.table = table
         self._views: dict[View, Table] = {(): table}
         self._numbers: dict[View, Matrix] = {}
+        self._sums: dict[tuple[View, bool], Floats] = {}
 
     def __len__(self) -> int:
         return len(self.table)
@@ -82,6 +83,13 @@ class Points:
         if primitive.view not in self._numbers:
             self._numbers[primitive.view] = self.view(primitive.view).numbers()
         return self._numbers[primitive.view]
+
+    def row_sums(self, primitive: Primitive) -> Floats:
+        """Σx² for each row under a quadratic metric, and Σ|x| under another."""
+        quadratic = primitive.measure in (Metric.PRODUCT, Metric.SQUARED_DISTANCE)
+        if (key := (primitive.view, quadratic)) not in self._sums:
+            self._sums[key] = _row_sums(self.features(primitive), quadratic)
+        return self._sums[key]
 
     def view(self, view: View) -> Table:
         """The table at the end of a view."""
@@ -128,7 +136,7 @@ class Plan:
 
     def diagonal(self, points: Points) -> Floats:
         """k(x, x) for each point."""
-        inputs = [_diagonal(p.measure, points.features(p)) for p in self.primitives]
+        inputs = [_diagonal(p, points) for p in self.primitives]
         values = self.evaluate(inputs, (len(points),))
         if not np.isfinite(values).all():
             origins = np.where(np.isfinite(values), np.inf, points.table.origins)
@@ -155,9 +163,7 @@ def is_dot_product(term: Expression) -> bool:
     return term.operation is INPUT and term.value.measure is Metric.PRODUCT
 
 
-def row_sums(metric: Metric, rows: Matrix) -> Floats:
-    """Σx² for each row under the quadratic metrics, and Σ|x| under the others."""
-    quadratic = metric in (Metric.PRODUCT, Metric.SQUARED_DISTANCE)
+def _row_sums(rows: Matrix, quadratic: bool) -> Floats:
     with np.errstate(over="ignore"):
         if sparse.issparse(rows):
             terms = np.square(rows.data) if quadratic else np.abs(rows.data)
@@ -167,8 +173,9 @@ def row_sums(metric: Metric, rows: Matrix) -> Floats:
     return sums
 
 
-def _diagonal(measure: Metric | Opaque, rows: Matrix) -> Floats:
+def _diagonal(primitive: Primitive, points: Points) -> Floats:
+    measure, rows = primitive.measure, points.features(primitive)
     if not isinstance(measure, Metric):
         chunks = spans(rows.shape[0], 64)
         return np.concatenate([measure(rows[chunk], rows[chunk]).diagonal() for chunk in chunks])
-    return np.zeros(rows.shape[0]) if measure.is_distance else row_sums(measure, rows)
+    return np.zeros(rows.shape[0]) if measure.is_distance else points.row_sums(primitive).copy()

@@ -32,6 +32,8 @@ class StoredGram(Gram):
         return None if self.source is None else self.source.features()
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        if rows is self._all[0] and columns is self._all[1]:
+            return self.matrix.copy()
         if 4 * len(columns) < self.shape[1] or len(rows) * self.shape[1] > _SMALL:
             return self.matrix[np.ix_(rows, columns)]
         return self.matrix.take(rows, axis=0).take(columns, axis=1)
@@ -46,7 +48,7 @@ class StoredGram(Gram):
             return np.concatenate(parts)[rows]
         if self.symmetric and 8 * len(rows) > height:
             parts = run_all(lambda s: V[s].T @ self.matrix[columns[s]], spans(len(columns), step))
-            return sum(parts[1:], parts[0]).T[rows]
+            return sum(parts[1:], parts[0]).T[rows]  # type: ignore[no-any-return]
         chunks = spans(len(rows), _CHUNK // len(columns))
         return np.concatenate(run_all(lambda s: self.block(rows[s], columns) @ V, chunks))
 

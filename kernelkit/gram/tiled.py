@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kernelkit.arrays import Floats, Indices
+from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import Plan, Points
 from kernelkit.gram.planned import PlannedGram, pairwise
@@ -31,7 +31,7 @@ class TiledGram(PlannedGram):
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         block = np.empty((len(rows), len(columns)))
         for down, across in self._tiles(len(rows), len(columns), mirrored):
-            tile = block[down, across] = self._tile(rows[down], columns[across])
+            tile = block[down, across] = self._tile(rows, columns, down, across)
             if mirrored and down == across:
                 np.copyto(block[down, down], tile.T, where=np.tri(len(tile), dtype=bool))
             elif mirrored:
@@ -41,7 +41,7 @@ class TiledGram(PlannedGram):
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         product = np.zeros((len(rows), V.shape[1]))
         for down, across in self._tiles(len(rows), len(columns), mirrored):
-            tile = self._tile(rows[down], columns[across])
+            tile = self._tile(rows, columns, down, across)
             with np.errstate(over="ignore", invalid="ignore"):
                 product[down] += tile @ V[across]
                 if mirrored and down != across:
@@ -57,10 +57,14 @@ class TiledGram(PlannedGram):
             if not mirrored or down.start <= across.start
         ]
 
-    def _tile(self, rows: Indices, columns: Indices) -> Floats:
+    def _tile(self, rows: Indices, columns: Indices, down: slice, across: slice) -> Floats:
         checkpoint()
+        # Slices copy nothing. For one new row, a copy of the others would be most of the work.
+        from_left = down if rows is self._all[0] else rows[down]
+        from_right = across if columns is self._all[1] else columns[across]
+        rows, columns = rows[down], columns[across]
         inputs = [
-            pairwise(primitive.measure, x[rows], y[columns])
+            pairwise(primitive.measure, _part(x, from_left), _part(y, from_right))
             if source is None
             else source._block(rows, columns, False)
             for primitive, (x, y), source in zip(
@@ -69,3 +73,8 @@ class TiledGram(PlannedGram):
         ]
         tile = self.plan.evaluate(inputs, (len(rows), len(columns)))
         return self._checked_block(tile, rows, columns)
+
+
+def _part(rows: Matrix, chosen: Indices | slice) -> Matrix:
+    whole = isinstance(chosen, slice) and chosen.stop - chosen.start == rows.shape[0]
+    return rows if whole else rows[chosen]  # a slice of sparse rows is a copy

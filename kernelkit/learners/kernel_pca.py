@@ -68,7 +68,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Floats:
         """`fit(X).transform(X)`, without another pass through the matrix."""
         scores = self._fit(X, sample_weight)
-        return self._expansion(self._new_rows(X)) if scores is None else scores  # type: ignore[no-any-return]
+        return self._expansion(self._new_rows(X)) if scores is None else scores
 
     def transform(self, X: Any) -> Floats:
         """Each row's coordinates along the components."""

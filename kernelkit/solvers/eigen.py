@@ -10,6 +10,8 @@ import math
 import attrs
 import numpy as np
 import scipy.linalg
+from scipy.linalg import blas, lapack
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from kernelkit.arrays import EPSILON, Floats
 from kernelkit.gram.operator import Gram
@@ -22,7 +24,7 @@ from kernelkit.solvers.precision import fits_float32
 
 _MOST_PASSES = 500
 
-_ALWAYS_DENSE = 200  # points
+_LANCZOS_FROM, _LANCZOS_UP_TO = 120, 600  # points
 
 
 @attrs.frozen(eq=False)
@@ -63,6 +65,8 @@ def leading_eigenpairs(
         return Eigenpairs(values, vectors, images, EPSILON, 1, tol >= EPSILON, directions.T).first(
             count
         )
+    if method == "auto" and _LANCZOS_FROM <= len(gram) <= _LANCZOS_UP_TO and 8 * count < len(gram):
+        return _lanczos(gram, count, tol) or _dense(gram, count, tol)
     if _goes_dense(gram, count, method):
         return _dense(gram, count, tol)
     fallback = method == "auto" and 24 * len(gram) ** 2 <= memory.working_bytes()
@@ -96,7 +100,7 @@ def eigenpairs_holding(
 
 
 def _goes_dense(gram: Gram, count: int, method: str) -> bool:
-    crowded = len(gram) <= _ALWAYS_DENSE or 12 * count > len(gram)
+    crowded = len(gram) < _LANCZOS_FROM or 12 * count > len(gram)
     return method == "dense" or (method == "auto" and crowded)
 
 
@@ -124,6 +128,32 @@ def _dense(gram: Gram, count: int, tol: float) -> Eigenpairs:
     return _judged(gram, values, vectors, vectors * values, 0.0, 1, tol)
 
 
+def _lanczos(gram: Gram, count: int, tol: float) -> Eigenpairs | None:
+    """ARPACK's answer on a small matrix, if it can be certified.
+
+    Lanczos can miss a copy of a repeated eigenvalue. None is missed if, with the pairs found taken
+    out, all eigenvalues lie below the last found: a Cholesky factorisation shows that.
+    """
+    matrix, rng = gram.block(), np.random.default_rng(0)
+    operator = LinearOperator(matrix.shape, matrix.dot, dtype=np.float64)
+    try:
+        values, vectors = eigsh(operator, count, which="LA", tol=tol / 10, maxiter=30, rng=rng)
+    except ArpackError:
+        return None
+    values, vectors = values[::-1], vectors[:, ::-1]
+    images = matrix @ vectors
+    if not values[-1] > _noise(gram):
+        return None
+    worst = float(np.linalg.norm(images / values - vectors, axis=0).max())
+    rest = blas.dgemm(
+        1.0, vectors * values, vectors, -1.0, matrix.T, trans_b=True, overwrite_c=True
+    )
+    rest.flat[:: len(rest) + 1] += values[-1] * (1 + tol)
+    if not worst <= tol or lapack.dpotrf(rest, lower=True, clean=False, overwrite_a=True)[1]:
+        return None
+    return _judged(gram, values, vectors, images, worst, 1, tol)
+
+
 class _Preconditioner:
     """The eigenpairs of a low-rank factor, held as combinations of its rows."""
 
@@ -133,7 +163,10 @@ class _Preconditioner:
         for factor in growing_factor(gram, largest_rank(size, single), single):
             rank = len(factor.rows)
             eigh_cost = 6 * rank**3 * FLOP_COST
-            if rank >= 2 * block and factor_cost(gram, rank, single) + eigh_cost > 0.7 * one_pass:
+            if (
+                rank >= min(6 * block, 2 * block + 100)
+                and factor_cost(gram, rank, single) + eigh_cost > 0.7 * one_pass
+            ):
                 break
         self.rows, self.block = factor.rows, block
         values, vectors = np.linalg.eigh(inner(self.rows, self.rows))

@@ -5,6 +5,7 @@ time in proportion to the number of variables (Fine and Scheinberg, 2001).
 """
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -12,11 +13,11 @@ import numpy as np
 import scipy.linalg
 
 from kernelkit.arrays import EPSILON, Floats, Mask
+from kernelkit.runtime import memory
 from kernelkit.runtime.threads import checkpoint, threaded_blas
 from kernelkit.solvers.box import Box, measure
-from kernelkit.solvers.dense import inner
+from kernelkit.solvers.dense import FLOP_COST, inner
 
-TYPICAL_STEPS = 30
 _MOST_STEPS, _MOST_FINISHES = 120, 6
 
 Solve = Callable[[Floats], Floats]
@@ -59,7 +60,7 @@ class LowRank(NamedTuple):
         return np.einsum("ij,ij->j", self.rows, self.rows)  # type: ignore[no-any-return]
 
     def times(self, vector: Floats) -> Floats:
-        return (self.rows @ vector) @ self.rows
+        return (self.rows @ vector) @ self.rows  # type: ignore[no-any-return]
 
     def solver(self, shift: Floats) -> Solve:
         # Woodbury's identity cancels where the shift is tiny, so it eliminates only the other
@@ -98,6 +99,17 @@ def _cholesky(matrix: Floats, shift: Floats) -> Solve:
         if not failed:
             return lambda right: scipy.linalg.cho_solve((lower, True), right, check_finite=False)
     raise np.linalg.LinAlgError("the matrix is not positive definite")
+
+
+def affordable_sizes(count: int, budget: float) -> tuple[int, int]:
+    """The variables of a dense solve, and the rank of one on all `count`, that fit a time budget.
+
+    They take about 35 and 60 steps; each step of the latter reads the factor some 25 times.
+    """
+    size = min((budget / 35 / (FLOP_COST / 3)) ** (1 / 3), math.sqrt(memory.working_bytes() / 32))
+    reading = 10 / FLOP_COST
+    rank = math.sqrt(reading**2 / 4 + budget / 60 / count / FLOP_COST) - reading / 2
+    return int(size), int(rank)
 
 
 def interior_point(K: Hessian, box: Box, beta: Floats, residual: Floats, tol: float) -> Floats:

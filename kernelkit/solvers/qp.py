@@ -11,13 +11,11 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.gram.centred import CentredGram
 from kernelkit.gram.operator import Gram
-from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, share_done, silent
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.box import Box, Measures, QPSolution, measure
-from kernelkit.solvers.dense import FLOP_COST
-from kernelkit.solvers.interior_point import TYPICAL_STEPS, Dense, Hessian, LowRank, interior_point
-from kernelkit.solvers.low_rank import growing_factor, largest_rank
+from kernelkit.solvers.interior_point import Dense, LowRank, affordable_sizes, interior_point
+from kernelkit.solvers.low_rank import Factor, growing_factor, largest_rank
 from kernelkit.solvers.precision import coarse_twin
 from kernelkit.solvers.smo import descend
 
@@ -39,6 +37,7 @@ def solve_qp(
     updates, blur = coarse_twin(gram)
     budget, limit = _FIRST_BUDGET + full_pass, 2e10 + 500 * full_pass
     steps, work, unrewarded, whole_turns = 0, 0.0, 0.0, 0
+    last_objective = state.measures.objective
     for _ in range(_MOST_ROUNDS):
         gap, noise = state.measures[:2]
         goal = max(tol - noise, tol / 8, noise / 8)
@@ -47,8 +46,13 @@ def solve_qp(
         if unrewarded >= budget:
             if whole_turns >= 2 and state.worst_noise() > tol / 8:
                 break  # rounding is what keeps it from the optimum
+            before = state.measures.objective
             whole_turns += _second_order_turn(state, budget, tol)
-            budget, unrewarded = budget * 2, 0.0
+            work += budget
+            # If that gained more than SMO has since the last turn, SMO gets only a short one.
+            won = before - state.measures.objective > last_objective - before
+            budget *= 1.4 if won else 2
+            unrewarded, last_objective = 0.9 * budget * won, state.measures.objective
             continue
         descent = descend(
             gram, updates, box, state.beta, state.residual, goal=0.9 * goal, blur=blur,
@@ -108,11 +112,11 @@ def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
     which finds most of the bounds, and then on those in doubt with their own matrix.
     """
     gram, box, count = state.gram, state.box, len(state.beta)
-    affordable = budget / TYPICAL_STEPS / FLOP_COST
-    size = int(min((6 * affordable) ** (1 / 3), math.sqrt(memory.working_bytes() / 32)))
-    max_rank = min(int(math.sqrt(affordable / count)), largest_rank(count) // 2, count // 4)
-    rows, exact = _factor(_centred(gram), max_rank)
-    if len(rows) and (exact or (size < count and state.measures.gap > 1000 * tol)):
+    size, max_rank = affordable_sizes(count, budget)
+    rows, exact, gain = _factor(_centred(gram), min(max_rank, largest_rank(count) // 2, count // 4))
+    # What the factor leaves out moves the residuals by about this much.
+    close = gain * np.median(box.upper - box.lower) < 100 and state.measures.gap > 1
+    if len(rows) and (exact or (close and size < count)):
         found = interior_point(LowRank(rows), box, state.beta, state.residual, tol)
         state.move_to(found, only_downhill=True)
         if exact:
@@ -120,8 +124,11 @@ def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
     pull, beta = state.residual - state.measures.intercept, state.beta.copy()
     # How firmly each variable is held to a bound; at most 0 if it is free or wants to leave.
     hold = np.where(beta == box.lower, -pull, np.where(beta == box.upper, pull, 0))
-    if np.count_nonzero(hold == 0) > 0.8 * size and size < count:
-        return False
+    if size < count:
+        free, doubtful = np.count_nonzero(hold == 0), np.count_nonzero(hold < 1e-9)
+        if free > 0.8 * size or doubtful > 2 * size:
+            return False
+        size = min(size, 3 * int(doubtful) + 200)
     chosen = np.sort(np.lexsort((hold, hold != 0))[:size])
     hessian, own = Dense(_centred(gram.subset(chosen)).block()), beta[chosen]
     beta[chosen] = interior_point(hessian, box.take(chosen), own, state.residual[chosen], tol)
@@ -129,12 +136,12 @@ def _second_order_turn(state: _State, budget: float, tol: float) -> bool:
     return len(chosen) == count
 
 
-def _factor(gram: Gram, max_rank: int) -> tuple[Floats, bool]:
-    """Rows F with K ≈ FᵀF, and whether that is exact."""
+def _factor(gram: Gram, max_rank: int) -> Factor:
+    """The best factor of at most that rank, or explicit features if they are very few."""
     if (features := gram.features()) is not None and features.shape[1] <= max(max_rank, 16):
-        return np.ascontiguousarray(features.T), True
+        return Factor(np.ascontiguousarray(features.T), True, 0.0)
     *_, factor = growing_factor(gram, max_rank)
-    return factor.rows, factor.exact
+    return factor
 
 
 def _centred(gram: Gram) -> Gram:

@@ -36,7 +36,7 @@ class FusedGram(PlannedGram):
     def __init__(self, plan: Plan, left: Points, right: Points, checked: bool = True) -> None:
         super().__init__(plan, left, right)
         self.checked = checked
-        self.layout = Layout.choose(plan.primitives, self.sides)
+        self.layout = Layout.choose(plan.primitives, left, right)
         operations = [step.operation for step in plan.program.steps]
         self.cost = 0.1 + self.layout.cost + sum(0.01 if o in _CHEAP else 0.5 for o in operations)
         self.dtype: np.dtype[Any] = np.dtype(np.float64)
@@ -112,7 +112,7 @@ class FusedGram(PlannedGram):
     @staticmethod
     def _task_entries(entries: float, cost: float) -> float:
         time = entries * cost
-        if time < 2 * _SHORTEST_TASK:
+        if time < 3 * _SHORTEST_TASK:
             return entries
         return min(max(time / _TASKS_AT_ONCE, _SHORTEST_TASK), _LONGEST_TASK) / cost
 

@@ -11,7 +11,7 @@ from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.table import as_dense
 from kernelkit.gram.cpu.primitives import Side
 from kernelkit.gram.cpu.sweep import BLOCK, DEPTH, METRIC, SOURCE, START
-from kernelkit.gram.plan import Metric, Primitive, row_sums
+from kernelkit.gram.plan import Metric, Points, Primitive
 from kernelkit.gram.planned import without_empty_columns
 
 _SAMPLE = 256  # rows that the choices are based on; they change the speed, never the result
@@ -25,26 +25,27 @@ class Layout:
 
     recipes: Indices
     dense: list[list[Floats]]
-    centres: list[Floats | None]  # what may be subtracted from each dense block
+    shiftable: list[bool]  # whether a dense block may be moved, on both sides alike
     stored: list[list[Matrix]]
     norms: list[list[Floats] | None]
     cost: float  # nanoseconds an entry, for the primitives in float64
 
     @classmethod
-    def choose(
-        cls, primitives: Sequence[Primitive], features: Sequence[tuple[Matrix, Matrix]]
-    ) -> "Layout":
-        """Plan the primitives, given the left and right features of each."""
+    def choose(cls, primitives: Sequence[Primitive], left: Points, right: Points) -> "Layout":
+        """Plan the primitives between two sets of points."""
         recipes = np.full((len(primitives), 5), -1, dtype=np.intp)
         dense: list[list[Floats]] = []
-        centres: list[Floats | None] = []
+        shiftable: list[bool] = []
         stored: list[list[Matrix]] = []
         norms: list[list[Floats] | None] = [None] * len(primitives)
         products: dict[Any, int] = {}
         work, width = 0.0, 0
         for p in sorted(range(len(primitives)), key=lambda p: primitives[p].measure != 0):
-            metric, view, pair = Metric(primitives[p].measure), primitives[p].view, features[p]  # type: ignore[arg-type]
-            sides = list(without_empty_columns(*pair))[: 1 if pair[0] is pair[1] else 2]
+            primitive = primitives[p]
+            metric, view = primitive.measure, primitive.view
+            assert isinstance(metric, Metric)
+            pair = without_empty_columns(left.features(primitive), right.features(primitive))
+            sides = list(pair[:1] if left is right else pair)
             columns, filled = sides[0].shape[1], max(map(_values_in_a_row, sides))
             is_sparse = 2 * filled + 16 < columns
             sample = None if is_sparse else as_dense(_sample(sides[-1]))
@@ -63,14 +64,14 @@ class Layout:
                 recipes[p, [START, DEPTH, SOURCE]] = width, columns, p if from_norms else -1
                 dense.append([as_dense(side) for side in sides])
                 shifts = metric in (Metric.SQUARED_DISTANCE, Metric.MANHATTAN) and not from_norms
-                centres.append(np.median(sample, axis=0) if shifts else None)
+                shiftable.append(shifts)
                 work, width = work + columns * (8 if metric is Metric.CHI2 else 1), width + columns
             recipes[p, METRIC] = metric
             if recipes[p, SOURCE] >= 0:
-                norms[p] = [row_sums(metric, side) for side in sides]
+                norms[p] = [points.row_sums(primitive) for points in (left, right)]
             if metric is Metric.PRODUCT:
                 products[view] = p
-        return cls(recipes, dense, centres, stored, norms, work * 0.03)
+        return cls(recipes, dense, shiftable, stored, norms, work * 0.03)
 
     @property
     def sparse_width(self) -> int:
@@ -81,8 +82,10 @@ class Layout:
         """The arrays of the left (0) or right (−1) side, which has `count` points."""
         # Float32 has no digits to spare for an offset that a distance does not depend on.
         blocks = [
-            block[which] - centre if centre is not None and dtype == np.float32 else block[which]
-            for block, centre in zip(self.dense, self.centres, strict=True)
+            block[which] - np.median(_sample(block[-1]), axis=0)
+            if shiftable and dtype == np.float32
+            else block[which]
+            for block, shiftable in zip(self.dense, self.shiftable, strict=True)
         ]
         stored = [block[which] for block in self.stored]
         entries = np.cumsum([0, *(block.nnz for block in stored)])

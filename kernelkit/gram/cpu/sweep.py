@@ -139,14 +139,14 @@ def _write(tile: Any, i: int, height: int, j: int, width: int, mirror: bool, out
 def _accumulate(scratch: Scratch, V: Any, i: int, height: int, j: int, out: Any) -> None:
     """out[:, strip] += V[:, rows] @ tile. Sums over more than one tile are in float64."""
     tile, sums, lanes = scratch.tiles[0], scratch.tiles[-1], lane_count(V)
-    width, c, origin = V.shape[1], 0, np.intp(0)
+    width, c = V.shape[1], 0
     while c < len(V):
         at, count = c * width + i, 4 if c + 4 <= len(V) else 1
         if count == 4:
             starts = (at, at + width, at + 2 * width, at + 3 * width)
-            four_rows(PRODUCT, V, starts, height, tile, origin, sums, origin)
+            four_rows(PRODUCT, V, starts, height, tile, 0, sums, 0)
         else:
-            store(sums, 0, one_row(PRODUCT, V, at, height, tile, origin))
+            store(sums, 0, one_row(PRODUCT, V, at, height, tile, 0))
         for a in range(count):
             for b in range(lanes):
                 out[_at(c + a), _at(j + b)] += sums[_at(a * lanes + b)]
