@@ -6,6 +6,7 @@ from kernelkit.kernels.distance import RBF, DistanceKernel, Matern, Periodic, Ra
 from kernelkit.kernels.dot_product import Cosine, DotProductKernel, Linear, Polynomial, Sigmoid
 from kernelkit.kernels.opaque import Function, Precomputed
 from kernelkit.kernels.other import Chi2, Constant, Intersection, Laplacian, Tanimoto
+from kernelkit.kernels.text import Overlap, Spectrum, Subsequence
 from kernelkit.learners.kernel_pca import KernelPCA
 from kernelkit.learners.kernel_ridge import KernelRidge
 from kernelkit.learners.svc import SVC
@@ -17,7 +18,7 @@ __version__ = "0.1.0"
 __all__ = [
     "RBF", "SVC", "Chi2", "Constant", "Cosine", "DistanceKernel", "DotProductKernel", "Function",
     "Intersection", "Kernel", "KernelPCA", "KernelRidge", "Laplacian", "Linear", "Matern",
-    "MercerReport", "NonFiniteKernelError", "NotAKernelError", "NotMercerError", "Periodic",
-    "Polynomial", "Precomputed", "RationalQuadratic", "Sigmoid", "Tanimoto", "TooLargeError",
-    "Witness", "check_mercer",
+    "MercerReport", "NonFiniteKernelError", "NotAKernelError", "NotMercerError", "Overlap",
+    "Periodic", "Polynomial", "Precomputed", "RationalQuadratic", "Sigmoid", "Spectrum",
+    "Subsequence", "Tanimoto", "TooLargeError", "Witness", "check_mercer",
 ]  # fmt: skip

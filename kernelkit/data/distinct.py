@@ -8,6 +8,7 @@ from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices, Mask, Matrix
 from kernelkit.data.table import Table
+from kernelkit.data.tokens import category_keys, mix
 from kernelkit.runtime.threads import run_all, spans
 
 
@@ -42,13 +43,18 @@ def group_rows(table: Table | None, weights: Floats, labels: Indices | None = No
     members = np.flatnonzero(weights)
     order, repeats = members, np.zeros(len(members), dtype=bool)
     if table is not None:
-        keys = _hash_rows(table.values)
+        keys, categories = _hash_rows(table.values), [category_keys(table, p) for p in table.other]
+        for column in categories:
+            keys = mix(keys) + column
         order = members[np.argsort(keys[members], kind="stable")]
         if labels is not None:
             order = order[np.argsort(labels[order], kind="stable")]
         suspects = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
         if len(suspects):
-            repeats[suspects + 1] = _equal(table, labels, order[suspects], order[suspects + 1])
+            others = categories if labels is None else [*categories, labels]
+            repeats[suspects + 1] = _equal(
+                table.values, others, order[suspects], order[suspects + 1]
+            )
     group_of = np.empty(len(weights), dtype=np.intp)
     group_of[order] = np.cumsum(~repeats) - 1
     group_of = group_of[members]
@@ -56,10 +62,9 @@ def group_rows(table: Table | None, weights: Floats, labels: Indices | None = No
     return Groups(order[~repeats], totals, members, group_of, weights[members] / totals[group_of])
 
 
-def _equal(table: Table, labels: Indices | None, first: Indices, second: Indices) -> Mask:
-    differences = table.values[first] != table.values[second]
-    equal: Mask = differences.sum(axis=1) == 0
-    for column in [*table.other.values(), *([] if labels is None else [labels])]:
+def _equal(values: Matrix, others: list[Any], first: Indices, second: Indices) -> Mask:
+    equal: Mask = (values[first] != values[second]).sum(axis=1) == 0
+    for column in others:
         equal &= column[first] == column[second]
     return equal
 
@@ -84,6 +89,4 @@ def _scramble(values: Floats) -> Any:
 
 def _multipliers(columns: Any) -> Any:
     """An odd pseudo-random number for each column."""
-    mixed = (columns.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed ^= mixed >> np.uint64(29)
-    return (mixed * np.uint64(0xBF58476D1CE4E5B9)) | np.uint64(1)
+    return mix(columns.astype(np.uint64) + np.uint64(1)) | np.uint64(1)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices, Matrix
+from kernelkit.data.sparse_columns import used_columns
 
 
 class Moments(NamedTuple):
@@ -52,11 +53,3 @@ def _sparse_moments(matrix: Matrix, shares: Floats) -> Moments:
     share_of_zeros = np.where(full, 0.0, (1 - total(np.ones(1))).clip(min=0))
     variance = total(np.square(matrix.data - mean[slots])) + share_of_zeros * np.square(mean)
     return Moments(columns, mean, variance)
-
-
-def used_columns(matrix: Matrix) -> tuple[Indices, Indices]:
-    """The columns in which a CSR matrix stores anything, and each entry's place among them."""
-    if matrix.shape[1] > 4 * matrix.nnz:
-        return np.unique(matrix.indices.astype(np.intp), return_inverse=True)
-    used = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
-    return np.flatnonzero(used), (np.cumsum(used) - 1)[matrix.indices]

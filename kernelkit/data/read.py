@@ -23,20 +23,30 @@ def read_table(X: Any, name: str = "X") -> Table:
     if sparse.issparse(X):
         _check_shape(X.shape, X.dtype, name)
         return Table(_canonical(X))
-    if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
-        return _read_frame(nw.from_native(X, eager_only=True), name)
+    if not isinstance(X, np.ndarray):
+        if nw.dependencies.is_into_dataframe(X):
+            return _read_frame(nw.from_native(X, eager_only=True), name)
+        if nw.dependencies.is_into_series(X):
+            series = nw.from_native(X, series_only=True)
+            if not series.dtype.is_numeric():
+                _check_shape((len(series), 1), None, name)
+                return _from_columns([_read_series(series)], None, len(series))
+        if isinstance(X, list | tuple) and X and (isinstance(X[0], str) or X[0] is None):
+            X = np.fromiter(X, dtype=object, count=len(X))  # not padded to the longest string
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
     try:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError(f"the rows of {name} do not all have the same length") from error
+    if array.dtype.kind in "UST":  # in nested lists, one string turns every number into text
+        array = np.asarray(X, dtype=object)
+    if array.ndim == 1 and array.dtype.kind == "O" and any(isinstance(x, str) for x in array):
+        array = array[:, None]  # text is one column; numbers could as well be one row
     _check_shape(array.shape, array.dtype, name)
     if array.dtype.kind in "biuf":
         return Table(np.ascontiguousarray(array, dtype=np.float64))
-    if array.dtype.kind in "US":  # in nested lists, one string turns every number into text
-        array = np.asarray(X, dtype=object)
-    return _from_columns(list(array.T), None)
+    return _from_columns([_read_objects(column) for column in array.T], None, len(array))
 
 
 def align(
@@ -99,30 +109,47 @@ def _canonical(X: Any) -> Any:
 
 def _read_frame(frame: Any, name: str) -> Table:
     _check_shape(frame.shape, None, name)
-    names = tuple(frame.columns)
-    names_or_none = names if any(isinstance(label, str) for label in names) else None
-    columns = []
-    for series in frame.iter_columns():
-        if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-            column = series.to_numpy()
-            if column.dtype.kind not in "biuf":
-                column = series.cast(nw.Float64).to_numpy()
-        else:
-            column = np.fromiter(series.to_list(), dtype=object, count=len(series))
-            column[series.is_null().to_numpy()] = None
-        columns.append(column)
-    return _from_columns(columns, names_or_none and tuple(map(str, names)))
+    labels = frame.columns
+    names = tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
+    if nw.dependencies.is_pandas_dataframe(native := frame.to_native()):
+        plain = all(
+            isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(native.dtypes)
+        )
+    else:
+        plain = all(kind.is_float() or kind.is_integer() for kind in frame.schema.dtypes())
+    if plain:  # a wide frame is much faster to convert whole
+        return Table(np.ascontiguousarray(frame.to_numpy(), dtype=np.float64), names)
+    return _from_columns([_read_series(each) for each in frame.iter_columns()], names, len(frame))
 
 
-def _from_columns(columns: list[Any], names: tuple[str, ...] | None) -> Table:
-    values = np.zeros((len(columns), len(columns[0])))
-    other = {}
+def _read_series(series: Any) -> Any:
+    """Numbers with NaN for what is missing, or else objects with `None`."""
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        column = series.to_numpy()
+        return column if column.dtype.kind in "biuf" else series.cast(nw.Float64).to_numpy()
+    column = np.fromiter(series.to_list(), dtype=object, count=len(series))
+    column[series.is_null().to_numpy()] = None
+    is_category = series.dtype == nw.Categorical or series.dtype == nw.Enum
+    return column if is_category else _read_objects(column)
+
+
+def _read_objects(column: Any) -> Any:
+    """As `_read_series`, for one column of an array."""
+    column = np.fromiter(column, dtype=object, count=len(column))
+    kinds = set(map(type, column))
+    if markers := {kind for kind in kinds if kind.__name__ in ("NAType", "NaTType")}:
+        column[[type(value) in markers for value in column]] = None
+    if np.timedelta64 not in kinds and all(issubclass(k, _NUMBER_TYPES) for k in kinds - markers):
+        return column.astype(np.float64)
+    if any(issubclass(kind, float | np.floating) for kind in kinds):
+        column[[isinstance(v, float | np.floating) and v != v for v in column]] = None
+    return column
+
+
+def _from_columns(columns: list[Any], names: tuple[str, ...] | None, count: int) -> Table:
+    other = {position: column for position, column in enumerate(columns) if column.dtype == object}
+    values = np.zeros((len(columns), count))
     for position, column in enumerate(columns):
-        if column.dtype.kind in "biuf" or (
-            column.dtype.kind == "O"
-            and all(issubclass(kind, _NUMBER_TYPES) for kind in set(map(type, column)))
-        ):
+        if position not in other:
             values[position] = column
-        else:
-            other[position] = np.fromiter(column, dtype=object, count=len(column))
     return Table(np.ascontiguousarray(values.T), names, other)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from kernelkit.arrays import Indices, Matrix
+from kernelkit.data.sparse_columns import take_columns
 
 #: A column's position or name.
 Column: TypeAlias = int | str
@@ -109,7 +111,7 @@ class Table:
             column = int(columns[origins.argmin()])
             count = int(np.count_nonzero(columns == column))
             raise ValueError(
-                f"{self._describe(column)} has {count} {noun}{'s' * (count > 1)} "
+                f"{self.describe(column)} has {count} {noun}{'s' * (count > 1)} "
                 f"({detail}the first in row {origins.min()}); {advice}"
             )
 
@@ -122,7 +124,8 @@ class Table:
             array[:, position] = column
         return array
 
-    def _describe(self, position: int) -> str:
+    def describe(self, position: int) -> str:
+        """A column as the user knows it."""
         if self.names is not None:
             return f'column "{self.names[position]}"'
         return f"column {position if self.column_ids is None else self.column_ids[position]}"
@@ -131,31 +134,18 @@ class Table:
         column, origins = self.other[position], self.origins
         in_order = np.argsort(origins)
         row = next((row for row in in_order if not _reads_as_number(column[row])), in_order[0])
-        where = f"{self._describe(position)} is not numeric: row {origins[row]} holds"
+        where = f"{self.describe(position)} is not numeric: row {origins[row]} holds"
         if isinstance(column[row], dict | list | set | tuple):
             raise TypeError(
                 f"{where} a {type(column[row]).__name__}; each value in the X argument must be "
                 "a string or a real number"
             )
-        raise ValueError(
-            f"{where} {column[row]!r}; convert the column to numbers, or leave it out with .on(...)"
-        )
-
-
-def take_columns(matrix: Matrix, positions: Indices) -> Matrix:
-    """Distinct columns of a matrix, in time and memory that do not depend on a sparse width."""
-    if not sparse.issparse(matrix):
-        return matrix.take(positions, axis=1)
-    if not len(positions):
-        return sparse.csr_array((matrix.shape[0], 0))
-    order = np.argsort(positions)
-    found = order[np.searchsorted(positions[order], matrix.indices).clip(max=len(order) - 1)]
-    kept = positions[found] == matrix.indices
-    starts = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
-    shape = (matrix.shape[0], len(positions))
-    result = sparse.csr_array((matrix.data[kept], found[kept], starts), shape=shape)
-    result.sort_indices()
-    return result
+        advice = "convert it to numbers, or give it to Overlap() or Spectrum() with .on(...)"
+        if isinstance(
+            column[row], datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64
+        ):
+            advice = "convert it to numbers in the unit that you mean, such as days"
+        raise ValueError(f"{where} {column[row]!r}; {advice}, or select only the other columns")
 
 
 def as_dense(matrix: Matrix) -> Matrix:

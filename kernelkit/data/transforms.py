@@ -1,4 +1,8 @@
-"""Row-wise maps from table to table. Equal maps are applied once, however many parts use them."""
+"""Row-wise maps from table to table. Equal maps are applied once, however many parts use them.
+
+A map's `pull(table, gradient)` turns a gradient with respect to its result on a dense table into
+one with respect to that table.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +28,11 @@ class Select:
             raise ValueError(f"the columns {self.columns} name the same column twice")
         return table.select(self.columns)
 
+    def pull(self, table: Table, gradient: Floats) -> Floats:
+        result = np.zeros((len(table), table.width))
+        result[:, table.positions(self.columns)] = gradient
+        return result
+
 
 @attrs.frozen
 class Rescale:
@@ -43,6 +52,11 @@ class Rescale:
         values = table.values - shift
         values *= factor
         return table.with_values(values)
+
+    def pull(self, table: Table, gradient: Floats) -> Floats:
+        result = gradient.copy()
+        result[:, self.positions] *= self.factor
+        return result
 
     def _apply_sparse(self, values: Any) -> Any:
         count, moved = values.shape[0], np.flatnonzero(self.shift)
@@ -76,6 +90,11 @@ class UnitRows:
         values /= np.linalg.norm(values, axis=1, keepdims=True).clip(min=1.0)
         return table.with_values(values)
 
+    def pull(self, table: Table, gradient: Floats) -> Floats:
+        units, lengths = self(table).values, np.hypot.reduce(np.abs(table.values), axis=1)
+        across: Floats = gradient - units * (units * gradient).sum(axis=1, keepdims=True)
+        return across / np.where(lengths > 0, lengths, np.inf)[:, None]
+
 
 @attrs.frozen
 class Circle:
@@ -95,6 +114,13 @@ class Circle:
         arrays = (points.ravel(), columns, 2 * values.indptr.astype(np.intp))
         return Table(sparse.csr_array(arrays, shape=shape), row_ids=table.row_ids)
 
+    def pull(self, table: Table, gradient: Floats) -> Floats:
+        points = self(table).values
+        along: Floats = (
+            gradient[:, ::2] * (1 - points[:, 1::2]) + gradient[:, 1::2] * points[:, ::2]
+        )
+        return along * (2 * np.pi / self.period)
+
 
 @attrs.frozen
 class NonNegative:
@@ -107,6 +133,9 @@ class NonNegative:
             advice = f"Negative values in data can't be passed to {self.owner}, which needs x ≥ 0"
             table.refuse(lambda values: values < 0, "negative value", "", advice)
         return table
+
+    def pull(self, table: Table, gradient: Floats) -> Floats:
+        return gradient
 
 
 @attrs.frozen

@@ -52,14 +52,14 @@ class Program:
     def evaluate(self, inputs: Sequence[Any]) -> Any:
         """The formula's value, given an array for each input."""
         with np.errstate(all="ignore"):
-            for value in self._values(inputs):  # noqa: B007
+            for value in self.values(inputs):  # noqa: B007
                 pass
         return value
 
     def blame(self, inputs: Sequence[Any]) -> object:
         """The label of the innermost part that makes the value NaN or infinite at these inputs."""
         with np.errstate(all="ignore"):
-            broken = [not np.isfinite(value).all() for value in self._values(inputs)]
+            broken = [not np.isfinite(value).all() for value in self.values(inputs)]
         position, culprit = len(self.steps) - 1, None
         while True:
             culprit = culprit if self.labels[position] is None else self.labels[position]
@@ -69,8 +69,8 @@ class Program:
                 return culprit
             position = causes[0]
 
-    def _values(self, inputs: Sequence[Any]) -> Iterator[Any]:
-        """Yield the result of each step, keeping only those that a later step needs."""
+    def values(self, inputs: Sequence[Any]) -> Iterator[Any]:
+        """Yield the result of each step, holding on to only those that a later step needs."""
         last_use = {
             operand: position
             for position, (operation, operands) in enumerate(self.steps)

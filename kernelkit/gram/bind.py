@@ -7,8 +7,9 @@ from kernelkit.formula.program import Program
 from kernelkit.gram.cpu.fused import FusedGram
 from kernelkit.gram.cpu.generate import can_compile
 from kernelkit.gram.linear import LinearGram
-from kernelkit.gram.plan import Metric, Plan, Points
+from kernelkit.gram.plan import Metric, Plan
 from kernelkit.gram.planned import PlannedGram
+from kernelkit.gram.points import Points
 from kernelkit.gram.summed import SummedGram
 from kernelkit.gram.tiled import TiledGram
 
@@ -63,7 +64,7 @@ def _bind_part(plan: Plan, left: Points, right: Points) -> PlannedGram:
 def _fuses(plan: Plan) -> bool:
     return (
         bool(plan.primitives)
-        and not plan.is_opaque
+        and not plan.opaque
         and len(plan.program.steps) <= _MOST_STEPS
         and can_compile(plan.program)
     )

@@ -70,6 +70,14 @@ class CentredGram(WeightedGram):
         """The weighted mean of all of K."""
         return float(np.average(self.means, weights=self.weights))
 
+    def sketch(self) -> Gram:
+        """The matrix centred on the mean of a few points, which takes no pass through it."""
+        twin, sample = copy.copy(self), np.arange(0, len(self), max(1, len(self) // 128))
+        shares = self.weights[sample] / self.weights[sample].sum()
+        twin.means = self.gram.matmul(shares, None, sample)
+        twin.grand_mean = float(twin.means[sample] @ shares)
+        return twin
+
     def mean_output(self, coefficients: Floats, normal: Floats | None) -> Floats:
         """The weighted mean of Kc over the points, or of Φ @ normal if that is given."""
         if normal is None:
@@ -95,5 +103,11 @@ class CentredGram(WeightedGram):
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         padded = np.zeros((len(self), V.shape[1]))
         padded[columns] = V
-        product = super()._matmul(self.project(padded), *self._all, True)
+        padded = self.project(padded)
+        if "means" in vars(self):
+            product = super()._matmul(padded, *self._all, True)
+        else:  # they cost a whole pass by themselves, and little as one more column
+            padded = np.column_stack([padded, self.roots / self.weights.sum()])
+            product = super()._matmul(padded, *self._all, True)
+            product, self.means = product[:, :-1], product[:, -1] / self.roots
         return self.project(product)[rows]

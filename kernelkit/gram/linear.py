@@ -7,8 +7,9 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.table import as_dense
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.plan import Plan, Points
-from kernelkit.gram.planned import PlannedGram, without_empty_columns
+from kernelkit.gram.plan import Plan
+from kernelkit.gram.planned import PlannedGram
+from kernelkit.gram.points import Points
 from kernelkit.runtime.memory import working_bytes
 
 _NARROW = 400  # columns; decomposing more takes longer than iterating does
@@ -31,15 +32,15 @@ class LinearGram(PlannedGram):
 
     def times_features(self, normal: Floats) -> Floats:
         """Φ @ normal for these rows, however many they are."""
-        parts = np.split(normal, np.cumsum([x.shape[1] for _, x in self._terms])[:-1])
+        parts = np.split(normal, np.cumsum([x.shape[1] for _, x in self._terms], dtype=int))[:-1]
         with np.errstate(over="ignore", invalid="ignore"):
             terms = [x @ (w**0.5 * part) for (w, x), part in zip(self._terms, parts, strict=True)]
-        return self._checked_product(sum(terms[1:], terms[0]), *self._all)
+        return self._checked_product(sum(terms, np.zeros((len(self), normal.shape[1]))), *self._all)
 
     @cached_property
     def _factors(self) -> list[tuple[float, Matrix, Matrix]]:
         return [
-            (weight, *without_empty_columns(*self.sides[self.plan.primitives.index(term.value)]))
+            (weight, *self.sides[self.plan.primitives.index(term.value)])
             for weight, term in self.plan.affine.terms
         ]
 

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias
 
 import attrs
 import numpy as np
-from scipy import sparse
 
 from kernelkit.arrays import Floats, Matrix
-from kernelkit.data.table import Table
 from kernelkit.errors import NonFiniteKernelError
 from kernelkit.formula.affine import Affine, as_affine
 from kernelkit.formula.expression import INPUT, Expression, variable
 from kernelkit.formula.program import Program
 from kernelkit.runtime.threads import spans
+
+if TYPE_CHECKING:
+    from kernelkit.gram.points import Points
 
 
 class Metric(enum.IntEnum):
@@ -35,8 +37,23 @@ class Metric(enum.IntEnum):
         return self >= Metric.SQUARED_DISTANCE
 
 
-#: Any function from two sets of rows to their block of values.
-Opaque: TypeAlias = Callable[[Matrix, Matrix], Floats]
+class Opaque(ABC):
+    """Any other function of two rows, computed a block at a time."""
+
+    __slots__ = ()
+
+    cost: ClassVar[float] = 100.0  # as for a Gram operator, and so is the next
+    thread_safe: ClassVar[bool] = False
+    tile_side: ClassVar[int] = 512
+
+    @abstractmethod
+    def block(self, x: Matrix, y: Matrix) -> Floats:
+        """The values between two sets of rows. If `x is y`, one triangle may be mirrored."""
+
+    def diagonal(self, x: Matrix) -> Floats:
+        """The value of each row with itself."""
+        return np.concatenate([self.block(x[s], x[s]).diagonal() for s in spans(x.shape[0], 64)])
+
 
 #: The maps that lead from the user's table to the columns that a primitive sees.
 View: TypeAlias = tuple[Any, ...]
@@ -61,56 +78,6 @@ class InverseRootDiagonal:
     plan: Plan
 
 
-class Points:
-    """Rows of data, and the views of them that have been needed so far."""
-
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self._views: dict[View, Table] = {(): table}
-        self._numbers: dict[View, Matrix] = {}
-        self._sums: dict[tuple[View, bool], Floats] = {}
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Points, (self.table,)
-
-    def features(self, primitive: Primitive) -> Matrix:
-        """The validated columns that a primitive sees."""
-        if not isinstance(primitive.measure, Metric) and self.view(primitive.view).other:
-            return self.view(primitive.view).as_array()
-        if primitive.view not in self._numbers:
-            self._numbers[primitive.view] = self.view(primitive.view).numbers()
-        return self._numbers[primitive.view]
-
-    def row_sums(self, primitive: Primitive) -> Floats:
-        """Σx² for each row under a quadratic metric, and Σ|x| under another."""
-        quadratic = primitive.measure in (Metric.PRODUCT, Metric.SQUARED_DISTANCE)
-        if (key := (primitive.view, quadratic)) not in self._sums:
-            self._sums[key] = _row_sums(self.features(primitive), quadratic)
-        return self._sums[key]
-
-    def view(self, view: View) -> Table:
-        """The table at the end of a view."""
-        if view not in self._views:
-            if isinstance(view[-1], InverseRootDiagonal):
-                self._views[view] = self._inverse_root(view[-1].plan)
-            else:
-                self._views[view] = view[-1](self.view(view[:-1]))
-        return self._views[view]
-
-    def _inverse_root(self, plan: Plan) -> Table:
-        diagonal = plan.diagonal(self)
-        if diagonal.min() < 0:
-            raise ValueError(
-                f"{plan.formula.label!r} can't be normalized: k(x, x) is negative in row "
-                f"{self.table.origins[diagonal < 0].min()}, so it is not a Mercer kernel"
-            )
-        roots = np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
-        return Table(1 / roots[:, None])
-
-
 class Plan:
     """A formula whose inputs are primitives."""
 
@@ -130,13 +97,17 @@ class Plan:
         return all(is_dot_product(term) for _, term in self.affine.terms)
 
     @property
-    def is_opaque(self) -> bool:
-        """Whether a primitive calls a user's function."""
-        return not all(isinstance(primitive.measure, Metric) for primitive in self.primitives)
+    def opaque(self) -> list[Opaque]:
+        """The measures that are not metrics."""
+        return [p.measure for p in self.primitives if isinstance(p.measure, Opaque)]
+
+    def diagonal_inputs(self, points: Points) -> list[Floats]:
+        """Each primitive between each point and itself."""
+        return [points.diagonal(primitive) for primitive in self.primitives]
 
     def diagonal(self, points: Points) -> Floats:
         """k(x, x) for each point."""
-        inputs = [_diagonal(p, points) for p in self.primitives]
+        inputs = self.diagonal_inputs(points)
         values = self.evaluate(inputs, (len(points),))
         if not np.isfinite(values).all():
             origins = np.where(np.isfinite(values), np.inf, points.table.origins)
@@ -161,21 +132,3 @@ class Plan:
 def is_dot_product(term: Expression) -> bool:
     """Whether a node of a formula is a plain dot product."""
     return term.operation is INPUT and term.value.measure is Metric.PRODUCT
-
-
-def _row_sums(rows: Matrix, quadratic: bool) -> Floats:
-    with np.errstate(over="ignore"):
-        if sparse.issparse(rows):
-            terms = np.square(rows.data) if quadratic else np.abs(rows.data)
-            owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
-            return np.bincount(owners, terms, minlength=rows.shape[0]).astype(np.float64)
-        sums: Floats = np.einsum("ij,ij->i", rows, rows) if quadratic else np.abs(rows).sum(axis=1)
-    return sums
-
-
-def _diagonal(primitive: Primitive, points: Points) -> Floats:
-    measure, rows = primitive.measure, points.features(primitive)
-    if not isinstance(measure, Metric):
-        chunks = spans(rows.shape[0], 64)
-        return np.concatenate([measure(rows[chunk], rows[chunk]).diagonal() for chunk in chunks])
-    return np.zeros(rows.shape[0]) if measure.is_distance else points.row_sums(primitive).copy()

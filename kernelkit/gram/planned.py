@@ -3,14 +3,14 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from kernelkit.arrays import Floats, Indices, Matrix
-from kernelkit.data.table import as_dense, take_columns
+from kernelkit.data.table import as_dense
 from kernelkit.errors import NonFiniteKernelError
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.plan import Metric, Opaque, Plan, Points
+from kernelkit.gram.plan import Metric, Opaque, Plan
+from kernelkit.gram.points import Points
 from kernelkit.runtime.threads import checkpoint, spans
 
 
@@ -20,11 +20,8 @@ class PlannedGram(Gram):
     def __init__(self, plan: Plan, left: Points, right: Points) -> None:
         self.plan, self.left, self.right = plan, left, right
         self.shape, self.symmetric = (len(left), len(right)), left is right
-        self.thread_safe = not plan.is_opaque
-        self.sides = [(left.features(p), right.features(p)) for p in plan.primitives]
-        for x, y in self.sides:
-            if x.shape[1] != y.shape[1]:
-                raise ValueError(f"the rows compared have {x.shape[1]} and {y.shape[1]} columns")
+        self.thread_safe = all(measure.thread_safe for measure in plan.opaque)
+        self.sides = [left.beside(right, primitive) for primitive in plan.primitives]
 
     def diagonal(self) -> Floats:
         return self._diagonal.copy()
@@ -60,8 +57,8 @@ class PlannedGram(Gram):
 def pairwise(measure: Metric | Opaque, x: Matrix, y: Matrix) -> Floats:
     """A primitive between two small sets of rows, straight from its definition."""
     if not isinstance(measure, Metric):
-        return measure(x, y)
-    x, y = map(as_dense, without_empty_columns(x, y))
+        return measure.block(x, y)
+    x, y = as_dense(x), as_dense(y)
     if measure is Metric.SQUARED_DISTANCE or measure is Metric.MANHATTAN:
         distances: Floats = cdist(
             x, y, "cityblock" if measure is Metric.MANHATTAN else "sqeuclidean"
@@ -78,12 +75,3 @@ def pairwise(measure: Metric | Opaque, x: Matrix, y: Matrix) -> Floats:
                 else:
                     values[span] = ((a - y) ** 2 / np.where(a + y > 0, a + y, 1.0)).sum(axis=2)
     return values
-
-
-def without_empty_columns(x: Matrix, y: Matrix) -> tuple[Matrix, Matrix]:
-    """Drop the columns that neither side uses from wide sparse rows. No metric sees a change."""
-    if sparse.issparse(x) and sparse.issparse(y) and x.shape[1] > max(256, x.nnz + y.nnz):
-        used = np.union1d(x.indices, y.indices).astype(np.intp)
-        narrow = take_columns(x, used)
-        return narrow, narrow if y is x else take_columns(y, used)
-    return x, y

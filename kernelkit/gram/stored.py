@@ -8,8 +8,9 @@ from kernelkit.runtime import memory
 from kernelkit.runtime.threads import run_all, spans
 
 _CHUNK = 2**19  # entries for one task
-_READ_COST = 0.5  # nanoseconds an entry, as is the next
+_READ_COST = 0.5  # nanoseconds an entry, as are the next two
 _FIRST_TOUCH_COST = 8.0
+_NEVER_TWICE = 100.0
 _SMALL = 2**21  # entries; the allocator recycles arrays of this size, so they have no first touch
 
 
@@ -57,7 +58,8 @@ def store_if_faster(gram: Gram, passes: float) -> Gram:
     """Hold a symmetric matrix if it fits and that saves time over so many `passes` through it."""
     entries = len(gram) ** 2
     storing = gram.cost / 2 + _FIRST_TOUCH_COST * (entries > _SMALL) + passes * _READ_COST
-    if 8 * entries <= memory.working_bytes() * 0.75 and storing < passes * gram.cost:
+    worth_it = storing < passes * gram.cost or gram.cost >= _NEVER_TWICE
+    if worth_it and 8 * entries <= memory.working_bytes() * 0.75:
         return StoredGram(gram.block(), source=gram)
     return gram
 

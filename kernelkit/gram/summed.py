@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.gram.plan import Plan, Points
+from kernelkit.gram.plan import Plan
 from kernelkit.gram.planned import PlannedGram
+from kernelkit.gram.points import Points
 
 
 class SummedGram(PlannedGram):

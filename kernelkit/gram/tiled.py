@@ -6,8 +6,9 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.plan import Plan, Points
+from kernelkit.gram.plan import Plan
 from kernelkit.gram.planned import PlannedGram, pairwise
+from kernelkit.gram.points import Points
 from kernelkit.runtime.threads import checkpoint, spans
 
 _TILE_SIDE = 512
@@ -16,7 +17,7 @@ _TILE_SIDE = 512
 class TiledGram(PlannedGram):
     """For inputs too small to pay for compiling, and formulas that can't be compiled.
 
-    It uses one thread, since a user's function need not be thread-safe. `sources` may give, for
+    It calls a user's function from one thread only. `sources` may give, for
     each primitive, an operator that computes it faster than NumPy does.
     """
 
@@ -25,13 +26,14 @@ class TiledGram(PlannedGram):
     ) -> None:
         super().__init__(plan, left, right)
         self.sources = sources or [None] * len(plan.primitives)
-        self.cost = 100.0 if plan.is_opaque else 10.0 + len(plan.program.steps)
-        self.side = max(32, int(_TILE_SIDE / max(1, len(plan.primitives) / 8) ** 0.5))
+        self.cost = 10.0 + len(plan.program.steps) + sum(measure.cost for measure in plan.opaque)
+        side = min((measure.tile_side for measure in plan.opaque), default=_TILE_SIDE)
+        self.side = max(32, int(side / max(1, len(plan.primitives) / 8) ** 0.5))
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         block = np.empty((len(rows), len(columns)))
         for down, across in self._tiles(len(rows), len(columns), mirrored):
-            tile = block[down, across] = self._tile(rows, columns, down, across)
+            tile = block[down, across] = self._tile(rows, columns, down, across, mirrored)
             if mirrored and down == across:
                 np.copyto(block[down, down], tile.T, where=np.tri(len(tile), dtype=bool))
             elif mirrored:
@@ -41,7 +43,7 @@ class TiledGram(PlannedGram):
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         product = np.zeros((len(rows), V.shape[1]))
         for down, across in self._tiles(len(rows), len(columns), mirrored):
-            tile = self._tile(rows, columns, down, across)
+            tile = self._tile(rows, columns, down, across, mirrored)
             with np.errstate(over="ignore", invalid="ignore"):
                 product[down] += tile @ V[across]
                 if mirrored and down != across:
@@ -57,20 +59,26 @@ class TiledGram(PlannedGram):
             if not mirrored or down.start <= across.start
         ]
 
-    def _tile(self, rows: Indices, columns: Indices, down: slice, across: slice) -> Floats:
+    def _tile(
+        self, rows: Indices, columns: Indices, down: slice, across: slice, mirrored: bool
+    ) -> Floats:
         checkpoint()
         # Slices copy nothing. For one new row, a copy of the others would be most of the work.
         from_left = down if rows is self._all[0] else rows[down]
         from_right = across if columns is self._all[1] else columns[across]
         rows, columns = rows[down], columns[across]
-        inputs = [
-            pairwise(primitive.measure, _part(x, from_left), _part(y, from_right))
-            if source is None
-            else source._block(rows, columns, False)
-            for primitive, (x, y), source in zip(
-                self.plan.primitives, self.sides, self.sources, strict=True
-            )
-        ]
+        mirrored = mirrored and down == across
+        inputs = []
+        for primitive, (x, y), source in zip(
+            self.plan.primitives, self.sides, self.sources, strict=True
+        ):
+            if source is None:
+                own = _part(x, from_left)
+                inputs.append(
+                    pairwise(primitive.measure, own, own if mirrored else _part(y, from_right))
+                )
+            else:
+                inputs.append(source._block(rows, columns, mirrored))
         tile = self.plan.evaluate(inputs, (len(rows), len(columns)))
         return self._checked_block(tile, rows, columns)
 

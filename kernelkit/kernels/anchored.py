@@ -12,15 +12,18 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.moments import column_moments
 from kernelkit.data.read import align, read_table
-from kernelkit.data.table import Table, as_dense, take_columns
+from kernelkit.data.sparse_columns import take_columns
+from kernelkit.data.table import Table, as_dense
 from kernelkit.data.transforms import Rescale
 from kernelkit.formula.affine import Affine
 from kernelkit.gram.bind import bind
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.plan import Metric, Plan, Points, Primitive, is_dot_product
+from kernelkit.gram.plan import Metric, Plan, Primitive, is_dot_product
+from kernelkit.gram.points import Points
 from kernelkit.gram.stored import StoredGram, largest_asymmetry
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Function, Precomputed
+from kernelkit.kernels.parameters import named_terms
 
 #: A user's matrix may have been computed in float32, and differ from its transpose by this share.
 SYMMETRY_TOLERANCE = 1e-5
@@ -39,7 +42,14 @@ class Anchored(ABC):
 
     @abstractmethod
     def take(self, indices: Indices) -> Anchored:
-        """Keep some anchors, to be used with `against`. The result shares no data with this."""
+        """Keep the anchors at some ascending indices, to be used with `against`."""
+
+    @abstractmethod
+    def terms(self) -> dict[str, tuple[Anchored, int]]:
+        """By name, each term of the kernel's sum without its constant, on the same anchors.
+
+        With it comes its number of explicit features, which means something only if it is linear.
+        """
 
     def recentred(self, weights: Floats) -> Anchored:
         """An equivalent for methods whose coefficients sum to 0, that loses less to rounding."""
@@ -57,7 +67,7 @@ def anchor(kernel: Kernel, table: Table) -> Anchored:
     """Anchor a resolved kernel at the rows of `table`."""
     if isinstance(kernel, Precomputed):
         return _Columns(table.origins, table)
-    return _Rows(kernel, Points(table))
+    return AnchoredRows(kernel, Points(table))
 
 
 def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
@@ -93,7 +103,7 @@ def check_square(kernel: Kernel, table: Table) -> None:
 
 
 @attrs.define(eq=False, slots=False)
-class _Rows(Anchored):
+class AnchoredRows(Anchored):
     """`shifts`, if set, moves the rows of the linear terms at these places in the kernel's sum."""
 
     kernel: Kernel
@@ -101,7 +111,7 @@ class _Rows(Anchored):
     shifts: dict[int, Rescale] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Rows, (self.kernel, self.points, self.shifts)  # a plan is too deep to pickle
+        return AnchoredRows, (self.kernel, self.points, self.shifts)  # a plan is too deep to pickle
 
     @cached_property
     def plan(self) -> Plan:
@@ -122,7 +132,24 @@ class _Rows(Anchored):
         return bind(self.plan, Points(table), self.points)
 
     def take(self, indices: Indices) -> Anchored:
+        if len(indices) == len(self.points):
+            return self
         return attrs.evolve(self, points=Points(self.points.table.take(indices)))
+
+    def terms(self) -> dict[str, tuple[Anchored, int]]:
+        found: dict[str, tuple[Anchored, int]] = {}
+        start = 0
+        for name, term in named_terms(self.kernel).items():
+            parts = [part for _, part in Plan(term._lower(())).affine.terms]
+            shifts = {
+                p - start: s for p, s in (self.shifts or {}).items() if 0 <= p - start < len(parts)
+            }
+            width = sum(self.points.features(p.value).shape[1] for p in parts if is_dot_product(p))
+            found[name], start = (
+                (AnchoredRows(term, self.points, shifts), width),
+                start + len(parts),
+            )
+        return found
 
     def recentred(self, weights: Floats) -> Anchored:
         shifts = {}
@@ -175,6 +202,9 @@ class _Columns(Anchored):
 
     def take(self, indices: Indices) -> Anchored:
         return _Columns(self.columns[indices])
+
+    def terms(self) -> dict[str, tuple[Anchored, int]]:
+        return {"precomputed": (self, 0)}
 
     def _entries(self, table: Table) -> Any:
         matrix = as_dense(table.numbers())

@@ -187,8 +187,8 @@ class Kernel(ABC):
     def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
         return self
 
-    def _columns_used(self, table: Table) -> set[int] | None:
-        """The positions of the columns that matter, or `None` for all."""
+    def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int] | None:
+        """The positions of the columns that are read (`as_numbers`, if so), or `None` for all."""
         return None
 
     @property

@@ -65,10 +65,10 @@ class Compound(Kernel):
             return self
         return self._with_parts([part._resolve(table, weights) for part in self._parts])
 
-    def _columns_used(self, table: Table) -> set[int] | None:
+    def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int] | None:
         used: set[int] = set()
         for part in self._parts:
-            if (columns := part._columns_used(table)) is None:
+            if (columns := part._columns_used(table, as_numbers)) is None:
                 return None
             used |= columns
         return used

@@ -59,6 +59,9 @@ class _WeighColumns:
         table.numbers()
         return Rescale(np.arange(count), np.zeros(count), np.sqrt(self.gamma))(table)
 
+    def pull(self, table: Table, gradient: Floats) -> Floats:
+        return gradient * np.sqrt(self.gamma)
+
 
 @attrs.frozen(kw_only=True, repr=False)
 class RBF(DistanceKernel):

@@ -10,7 +10,7 @@ from kernelkit.arrays import Floats, Matrix
 from kernelkit.data.table import as_dense
 from kernelkit.data.transforms import for_user, function_name
 from kernelkit.formula.expression import Expression
-from kernelkit.gram.plan import Primitive, View
+from kernelkit.gram.plan import Opaque, Primitive, View
 from kernelkit.kernels.base import Kernel
 
 
@@ -27,24 +27,31 @@ class Function(Kernel):
     )
 
     def _formula(self, view: View) -> Expression:
-        return Primitive(self._block, view)()
-
-    def _block(self, x: Matrix, y: Matrix) -> Floats:
-        block = np.asarray(as_dense(self.f(for_user(x), for_user(y))))
-        if block.shape != (x.shape[0], y.shape[0]):
-            raise ValueError(
-                f"{self!r} returned shape {block.shape} for {x.shape[0]} and {y.shape[0]} rows; "
-                "it must return a matrix with one entry for each pair of rows"
-            )
-        if block.dtype.kind not in "biuf":
-            raise ValueError(f"{self!r} returned {block.dtype} values; they must be real numbers")
-        return block.astype(np.float64, copy=False)
+        return Primitive(_Call(self), view)()
 
     def _doubt(self) -> str | None:
         return None if self.mercer else "it was not declared with mercer=True"
 
     def __repr__(self) -> str:
         return f"Function({function_name(self.f)}{', mercer=True' * bool(self.mercer)})"
+
+
+@attrs.frozen
+class _Call(Opaque):
+    kernel: Function
+
+    def block(self, x: Matrix, y: Matrix) -> Floats:
+        block = np.asarray(as_dense(self.kernel.f(for_user(x), for_user(y))))
+        if block.shape != (x.shape[0], y.shape[0]):
+            raise ValueError(
+                f"{self.kernel!r} returned shape {block.shape} for {x.shape[0]} and "
+                f"{y.shape[0]} rows; it must return a matrix with one entry for each pair of rows"
+            )
+        if block.dtype.kind not in "biuf":
+            raise ValueError(
+                f"{self.kernel!r} returned {block.dtype} values; they must be real numbers"
+            )
+        return block.astype(np.float64, copy=False)
 
 
 @attrs.frozen(kw_only=True, repr=False)

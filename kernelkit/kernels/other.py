@@ -64,7 +64,7 @@ class Constant(Kernel):
     def _formula(self, view: View) -> Expression:
         return as_expression(self.value)
 
-    def _columns_used(self, table: Table) -> set[int]:
+    def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int]:
         return set()
 
     @property

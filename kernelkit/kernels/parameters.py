@@ -10,7 +10,7 @@ import attrs
 from kernelkit.kernels.algebra import Product, Scaled, Sum, scale, split_weight
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.compound import Compound, Wrapper
-from kernelkit.kernels.wrappers import Named
+from kernelkit.kernels.wrappers import Mapped, Named
 
 #: Receives a parameter's full name and its value, and returns the value that it should have.
 Visit = Callable[[str, Any], Any]
@@ -50,6 +50,19 @@ def part_names(parts: Sequence[Kernel]) -> list[str]:
             taken.add(name)
         names.append(name)
     return names
+
+
+def named_terms(kernel: Kernel) -> dict[str, Kernel]:
+    """Kernels that add up to `kernel`, by the names that their parameters go by."""
+    wrappers, inner = list[Wrapper](), kernel
+    while isinstance(inner, Scaled | Named | Mapped):
+        wrappers, inner = [inner, *wrappers], inner.kernel
+    if not isinstance(inner, Sum):
+        return {part_names([kernel])[0]: kernel}
+    terms = list(inner.terms)
+    for wrapper in wrappers:
+        terms = [wrapper._with_parts([term]) for term in terms]
+    return dict(zip(part_names(inner.terms), terms, strict=True))
 
 
 def _identify(kernel: Kernel) -> tuple[str | None, str]:

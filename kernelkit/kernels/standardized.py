@@ -19,13 +19,19 @@ ColumnMoments = tuple[tuple[Column, float, float], ...]
 
 
 @attrs.frozen(cache_hash=True)
-class _Standardize:
+class Standardize:
+    """The map that a `Standardized` kernel applies."""
+
     moments: ColumnMoments
     shift_matters: bool
 
     def __call__(self, table: Table) -> Table:
-        if not self.moments:
-            return table
+        return self._rescale(table)(table) if self.moments else table
+
+    def pull(self, table: Table, gradient: Floats) -> Floats:
+        return self._rescale(table).pull(table, gradient) if self.moments else gradient
+
+    def _rescale(self, table: Table) -> Rescale:
         columns, means, deviations = zip(*self.moments, strict=True)
         if table.names is None and isinstance(columns[0], str) and len(columns) == table.width:
             columns = tuple(range(table.width))  # learned on a frame, and given its values alone
@@ -36,7 +42,7 @@ class _Standardize:
             # Shift only where it keeps precision. Such a column is over half full, so sparse
             # rows stay sparse.
             mean[np.abs(mean) <= deviation] = 0
-        return Rescale(positions[order], mean, 1 / deviation)(table)
+        return Rescale(positions[order], mean, 1 / deviation)
 
 
 @attrs.frozen(repr=False)
@@ -46,8 +52,8 @@ class Standardized(Mapped):
     moments: ColumnMoments | None
 
     @property
-    def _map(self) -> _Standardize:
-        return _Standardize(self.moments or (), not self.kernel._is_stationary)
+    def _map(self) -> Standardize:
+        return Standardize(self.moments or (), not self.kernel._is_stationary)
 
     @property
     def _is_resolved(self) -> bool:
@@ -59,7 +65,7 @@ class Standardized(Mapped):
         return attrs.evolve(self, moments=self._learn(table, weights))._resolve(table, weights)
 
     def _learn(self, table: Table, weights: Floats | None) -> ColumnMoments:
-        used = self.kernel._columns_used(table)
+        used = self.kernel._columns_used(table, as_numbers=True)
         positions = None
         if used is not None or table.other:
             positions = sorted((set(range(table.width)) if used is None else used) - {*table.other})

@@ -45,10 +45,10 @@ class On(Mapped):
     def _map(self) -> Select:
         return Select(self.columns)
 
-    def _columns_used(self, table: Table) -> set[int]:
+    def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int]:
         positions = table.positions(self.columns)
         no_rows = Table(table.values[:0], table.names).select(self.columns)
-        inner = self.kernel._columns_used(no_rows)
+        inner = self.kernel._columns_used(no_rows, as_numbers)
         return set(positions) if inner is None else {positions[column] for column in inner}
 
     def __repr__(self) -> str:
@@ -67,7 +67,7 @@ class After(Mapped):
     def _map(self) -> Apply:
         return Apply(self.function)
 
-    def _columns_used(self, table: Table) -> None:
+    def _columns_used(self, table: Table, as_numbers: bool = False) -> None:
         return None
 
     @property

@@ -1,30 +1,75 @@
 """The function that a learner has fitted."""
 
+from __future__ import annotations
+
+from functools import cached_property
 from typing import Any
 
 import attrs
+import numpy as np
+from scipy import sparse
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
 from kernelkit.gram.linear import LinearGram
 from kernelkit.kernels.anchored import Anchored
+from kernelkit.runtime.threads import team
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Expansion:
     """f(x) = Σᵢ cᵢ k(x, aᵢ) + b, with a column of c for each output.
 
-    If it is `primal`, the kernel is linear and f(x) = φ(x)·c + b.
+    If it is `primal`, the kernel is linear and f(x) = φ(x)·c + b. If c is sparse, `groups` gives a
+    label to each anchor such that those with one label have their values in the same few columns.
     """
 
     anchored: Anchored
     coefficients: Any
     intercept: Floats
     primal: bool = False
+    groups: Indices | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expansion, attrs.astuple(self, recurse=False)  # without what is cached
 
     def __call__(self, table: Table) -> Floats:
         gram = self.anchored.against(table)
         if self.primal:
             assert isinstance(gram, LinearGram)
             return gram.times_features(self.coefficients) + self.intercept
-        return gram.matmul(self.coefficients) + self.intercept
+        if not sparse.issparse(self.coefficients):
+            return gram.matmul(self.coefficients) + self.intercept
+        if len(table) < 8:
+            return (self._transposed @ gram.block().T).T + self.intercept  # type: ignore[no-any-return]
+        outputs = np.tile(self.intercept[:, None], len(table))
+        with team():
+            for anchors, columns, block in self._dense_blocks:
+                outputs[columns] += gram.matmul(block, None, anchors).T
+        return outputs.T
+
+    def terms(self) -> dict[str, Expansion]:
+        """By name, the part of f that comes from each term of the kernel, up to a constant."""
+        parts, start = {}, 0
+        for name, (anchored, width) in self.anchored.terms().items():
+            own = self.coefficients[start : start + width] if self.primal else self.coefficients
+            parts[name], start = (
+                attrs.evolve(self, anchored=anchored, coefficients=own),
+                start + width,
+            )
+        return parts
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.coefficients.T.tocsr()
+
+    @cached_property
+    def _dense_blocks(self) -> list[tuple[Indices, Indices, Floats]]:
+        assert self.groups is not None
+        blocks = []
+        for label in np.unique(self.groups):
+            anchors = np.flatnonzero(self.groups == label)
+            own = self.coefficients[anchors]
+            columns = np.unique(own.indices)
+            blocks.append((anchors, columns, own[:, columns].toarray()))
+        return blocks

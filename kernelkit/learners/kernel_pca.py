@@ -5,15 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats
 from kernelkit.data.read import read_table
+from kernelkit.data.table import as_dense
 from kernelkit.data.targets import read_weights
 from kernelkit.gram.centred import CentredGram
 from kernelkit.gram.stored import store_if_faster
+from kernelkit.kernels.anchored import AnchoredRows
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.opaque import Precomputed
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
+from kernelkit.learners.feature_space import Subspace
 from kernelkit.learners.training import Training
+from kernelkit.mercer.report import abbreviated
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
@@ -75,6 +81,36 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         table = self._new_rows(X)
         return self._expansion(table)  # type: ignore[no-any-return]
 
+    def inverse_transform(self, X: Any) -> Any:
+        """For each row of scores, the row whose image in feature space is nearest to that point.
+
+        It is exact for a linear kernel, and otherwise a local optimum found from the nearest
+        training row. The kernel must be numeric, with no user's function in it.
+        """
+        subspace, scores = (
+            self._known_subspace("inverse_transform"),
+            as_dense(read_table(X).numbers()),
+        )
+        if scores.shape[1] != self.n_components_:
+            raise ValueError(
+                f"X has {scores.shape[1]} columns, but inverse_transform takes the scores on "
+                f"{self.n_components_} components"
+            )
+        return subspace.pre_images(scores)
+
+    def reconstruction_error(self, X: Any) -> Floats:
+        """Each row's squared distance from its projection, in feature space."""
+        subspace, table = self._known_subspace("reconstruction_error"), self._new_rows(X)
+        return subspace.squared_distance(table, self._expansion(table))
+
+    def _known_subspace(self, method: str) -> Subspace:
+        check_is_fitted(self)
+        if isinstance(self._subspace, Subspace):
+            return self._subspace
+        clipped = f'{abbreviated(self.kernel_)} with indefinite="clip"'
+        kernel = "Precomputed()" if isinstance(self.kernel_, Precomputed) else clipped
+        raise ValueError(f"{method} needs k(x, x) at new rows, and {kernel} does not give it")
+
     @property
     def _n_features_out(self) -> int:
         return int(self.n_components_)
@@ -119,6 +155,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         offset = -gram.mean_output(coefficients, normal)
         total = groups.weights.sum()
         degrees_of_freedom = total - min(1.0, total / len(groups.members))
+        scores, subspace = padded(pairs.images / roots * (signs / np.sqrt(pairs.values))), None
+        if isinstance(training.anchored, AnchoredRows) and training.clipped is None:
+            shares = groups.weights / total
+            subspace = Subspace(training.anchored, shares, coefficients, scores, gram.means)
         self._keep(
             table,
             training,
@@ -131,8 +171,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             converged_=pairs.converged,
             n_iter_=pairs.iterations,
             _expansion=training.expansion(coefficients, offset, normal),
+            _subspace=subspace,
         )
-        scores = padded(pairs.images / roots * (signs / np.sqrt(pairs.values)))
         return scores[groups.group_of] if weights.all() else None
 
     def _wanted(self) -> tuple[int, float]:

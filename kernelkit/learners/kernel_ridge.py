@@ -11,6 +11,7 @@ from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
+from kernelkit.learners.explain import explain
 from kernelkit.learners.training import Training
 from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
@@ -102,6 +103,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
             converged_=solution.converged,
             n_iter_=solution.iterations,
             _expansion=training.expansion(*fitted),
+            _baseline=training.baseline(),
         )
         return self
 
@@ -110,3 +112,12 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         table = self._new_rows(X)
         predictions: Floats = self._expansion(table)
         return predictions if self.dual_coef_.ndim == 2 else predictions[:, 0]
+
+    def explain(self, X: Any) -> dict[str, Floats]:
+        """Split each prediction among the terms of the kernel's sum and "intercept".
+
+        A term's share is measured from its mean over the training rows.
+        """
+        table = self._new_rows(X)
+        shares = explain(self._expansion, self._baseline, table)
+        return shares if self.dual_coef_.ndim == 2 else {n: s[:, 0] for n, s in shares.items()}

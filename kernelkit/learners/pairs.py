@@ -1,16 +1,15 @@
 """From the classifiers for pairs of classes to scikit-learn's arrays, and to votes."""
 
-from functools import cached_property
+from functools import cache
 from typing import Any
 
-import attrs
 import numpy as np
 from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
 from kernelkit.learners.expansion import Expansion
-from kernelkit.runtime.threads import spans, team
+from kernelkit.runtime.threads import spans
 from kernelkit.solvers.one_against_one import PairSolutions, pair_ends
 
 _DENSE_UP_TO = 10  # pairs; beyond them, most of a row's coefficients are zeros
@@ -36,60 +35,20 @@ def by_pair(found: PairSolutions, count: int) -> Any:
     return matrix
 
 
-@attrs.frozen(eq=False, slots=False)
-class Ballot:
-    """The decision functions of the pairs of classes, positive for their first class."""
+def class_scores(margins: Expansion, table: Table, class_count: int) -> Floats:
+    """Each class's votes, plus its summed margins squeezed into (−⅓, ⅓) to settle ties."""
+    incidence, scores = _incidence(class_count), []
+    chunks = spans(len(table), max(256, _MARGINS_AT_ONCE // incidence.shape[1]))
+    for chunk in chunks:
+        own = margins(table if len(chunks) == 1 else table.take(np.r_[chunk])).T
+        wins, summed = (incidence @ np.sign(own) + class_count - 1) / 2, incidence @ own
+        scores.append((wins + summed / (3 * (np.abs(summed) + 1))).T)
+    return np.concatenate(scores)
 
-    expansion: Expansion
-    class_count: int
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Ballot, (self.expansion, self.class_count)  # without what is cached
-
-    def margins(self, table: Table) -> Floats:
-        """A column of decision values for each pair."""
-        if not sparse.issparse(self.expansion.coefficients):
-            return self.expansion(table)
-        gram = self.expansion.anchored.against(table)
-        if len(table) < 8:
-            return (self._transposed @ gram.block().T).T + self.expansion.intercept  # type: ignore[no-any-return]
-        margins = np.tile(self.expansion.intercept[:, None], len(table))
-        with team():
-            for anchors, pairs, block in self._by_class:
-                margins[pairs] += gram.matmul(block, None, anchors).T
-        return margins.T
-
-    def scores(self, table: Table) -> Floats:
-        """Each class's votes, plus its summed margins squeezed into (−⅓, ⅓) to settle ties."""
-        chunks = spans(len(table), max(256, _MARGINS_AT_ONCE // self._incidence.shape[1]))
-        if len(chunks) > 1:
-            return np.concatenate([self.scores(table.take(np.r_[chunk])) for chunk in chunks])
-        margins = self.margins(table).T
-        wins = (self._incidence @ np.sign(margins) + self.class_count - 1) / 2
-        summed = self._incidence @ margins
-        return (wins + summed / (3 * (np.abs(summed) + 1))).T  # type: ignore[no-any-return]
-
-    @cached_property
-    def _incidence(self) -> Any:
-        """+1 for each pair's first class, and −1 for its second."""
-        ends = pair_ends(self.class_count)
-        arrays = (np.tile([1.0, -1.0], len(ends)), ends.ravel(), 2 * np.arange(len(ends) + 1))
-        return sparse.csc_array(arrays, shape=(self.class_count, len(ends))).tocsr()
-
-    @cached_property
-    def _transposed(self) -> Any:
-        return self.expansion.coefficients.T.tocsr()
-
-    @cached_property
-    def _by_class(self) -> list[tuple[Indices, Indices, Floats]]:
-        """The coefficients as dense blocks: an anchor has some only in its class's pairs."""
-        coefficients, ends = self.expansion.coefficients, pair_ends(self.class_count)
-        entries = coefficients.tocoo()
-        labels = np.zeros(coefficients.shape[0], dtype=np.intp)
-        labels[entries.row] = ends[entries.col, (entries.data < 0).astype(np.intp)]
-        blocks = []
-        for label in range(self.class_count):
-            anchors = np.flatnonzero(labels == label)
-            pairs = np.flatnonzero((ends == label).any(axis=1))
-            blocks.append((anchors, pairs, coefficients[anchors][:, pairs].toarray()))
-        return blocks
+@cache
+def _incidence(class_count: int) -> Any:
+    """A column for each pair, with +1 for its first class and −1 for its second."""
+    ends = pair_ends(class_count)
+    arrays = (np.tile([1.0, -1.0], len(ends)), ends.ravel(), 2 * np.arange(len(ends) + 1))
+    return sparse.csc_array(arrays, shape=(class_count, len(ends))).tocsr()

@@ -14,7 +14,9 @@ from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
-from kernelkit.learners.pairs import Ballot, by_pair, libsvm_layout
+from kernelkit.learners.expansion import Expansion
+from kernelkit.learners.explain import explain
+from kernelkit.learners.pairs import by_pair, class_scores, libsvm_layout
 from kernelkit.learners.training import Training
 from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
@@ -45,6 +47,8 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
     kernel_ : the kernel, resolved on the training rows
     converged_, n_iter_ : whether every pair met `tol`, and each pair's number of SMO steps
     """
+
+    _margins: Expansion  # a column for each pair of classes, positive for its first
 
     def __init__(
         self,
@@ -124,24 +128,36 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
             converged_=found.converged,
             n_iter_=found.iterations,
             shape_fit_=table.values.shape,
-            _ballot=Ballot(training.expansion(coefficients, found.intercepts), len(classes)),
+            _margins=training.expansion(coefficients, found.intercepts, labels=own_labels),
+            _baseline=training.baseline(),
         )
         return self
 
     def decision_function(self, X: Any) -> Floats:
         """For two classes, a value that is positive for the second; for more, a score for each."""
         table = self._new_rows(X)
-        ballot: Ballot = self._ballot
         if len(self.classes_) == 2:
-            return -ballot.margins(table)[:, 0]
-        return (ballot.margins if self.decision_function_shape == "ovo" else ballot.scores)(table)
+            return -self._margins(table)[:, 0]
+        if self.decision_function_shape == "ovo":
+            return self._margins(table)
+        return class_scores(self._margins, table, len(self.classes_))
 
     def predict(self, X: Any) -> Any:
         """The class with the most votes. Decision values settle ties."""
         table = self._new_rows(X)
         if len(self.classes_) == 2:
-            return self.classes_[(self._ballot.margins(table)[:, 0] < 0).astype(np.intp)]
-        return self.classes_[self._ballot.scores(table).argmax(axis=1)]
+            return self.classes_[(self._margins(table)[:, 0] < 0).astype(np.intp)]
+        return self.classes_[class_scores(self._margins, table, len(self.classes_)).argmax(axis=1)]
+
+    def explain(self, X: Any) -> dict[str, Floats]:
+        """Split each decision value among the terms of the kernel's sum and "intercept".
+
+        A term's share is measured from its mean over the training rows. With three or more classes
+        the shares have a column for each pair, and add up to the "ovo" decision values.
+        """
+        table = self._new_rows(X)
+        shares = explain(self._margins, self._baseline, table)
+        return {n: -s[:, 0] for n, s in shares.items()} if len(self.classes_) == 2 else shares
 
     def _weighted_classes(
         self, y: Any, sample_weight: Any, count: int

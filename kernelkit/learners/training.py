@@ -15,6 +15,7 @@ from kernelkit.kernels.anchored import Anchored, anchor, check_square
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.learners.expansion import Expansion
+from kernelkit.learners.explain import Baseline
 from kernelkit.mercer import clip
 from kernelkit.mercer.check import refute_on_training_rows
 from kernelkit.mercer.proof import doubts
@@ -67,11 +68,16 @@ class Training:
         return cls(groups, rows, resolved, anchored, anchored.gram(), None)
 
     def expansion(
-        self, coefficients: Any, intercept: Floats, normal: Floats | None = None
+        self,
+        coefficients: Any,
+        intercept: Floats,
+        normal: Floats | None = None,
+        labels: Indices | None = None,
     ) -> Expansion:
         """The function with a row of `coefficients`, dense or sparse, for each distinct row.
 
-        `normal` is Φᵀc, from a solver that has worked with explicit features Φ.
+        `normal` is Φᵀc, from a solver that has worked with explicit features Φ. Sparse
+        coefficients need the rows' `labels`.
         """
         if self.clipped is not None:
             coefficients = self.clipped.in_original_kernel(coefficients)
@@ -81,7 +87,15 @@ class Training:
             return Expansion(self.anchored.take(np.arange(1)), normal, intercept, primal=True)
         needed = np.flatnonzero(abs(coefficients).sum(axis=1))
         needed = needed if len(needed) else np.arange(1)
-        return Expansion(self.anchored.take(needed), coefficients[needed], intercept)
+        groups = None if labels is None else labels[needed]
+        return Expansion(self.anchored.take(needed), coefficients[needed], intercept, groups=groups)
+
+    def baseline(self) -> Baseline:
+        """What `explain` measures from."""
+        weights = self.groups.weights
+        if isinstance(self.kernel, Precomputed):  # outputs are linear in its rows, so one will do
+            return Baseline(Table((weights / weights.sum() @ self.rows.values)[None]), np.ones(1))
+        return Baseline.of(self.rows, weights)
 
     def public_intercept(
         self, coefficients: Any, intercept: Floats, normal: Floats | None = None

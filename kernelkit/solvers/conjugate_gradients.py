@@ -11,6 +11,7 @@ from kernelkit.arrays import Floats
 from kernelkit.gram.centred import WeightedGram
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.progress import Report, share_done
+from kernelkit.solvers.dense import column_dots, ratio
 
 MOST_STEPS = 2000
 
@@ -79,16 +80,18 @@ class ConjugateGradients:
         while self.steps < last_step and history[-1] > goal:
             z = self.system.project(invert(r))
             # This form of the recurrence tolerates a preconditioner that rounds (Notay, 2000).
-            direction = z - _ratio(_dots(z, image), curvature) * direction
+            direction = z - ratio(column_dots(z, image), curvature) * direction
             image = operator.matmul(direction) + self.alpha * direction
-            curvature = _dots(direction, image)
-            length = _ratio(_dots(r, direction), curvature)
+            curvature = column_dots(direction, image)
+            length = ratio(column_dots(r, direction), curvature)
             x += length * direction
             r -= length * image
             self.steps += 1
             # The best point between the last best and the new one (Zhou and Walker, 1994): its
             # residual never rises, even if A is indefinite.
-            share = _ratio(_dots(smooth_r, smooth_r - r), _dots(smooth_r - r, smooth_r - r))
+            share = ratio(
+                column_dots(smooth_r, smooth_r - r), column_dots(smooth_r - r, smooth_r - r)
+            )
             if not (np.isfinite(share).all() and length.any()):
                 break
             smooth_x += share * (x - smooth_x)
@@ -108,11 +111,3 @@ class ConjugateGradients:
             return False
         stalled = len(history) >= 200 and history[-1] > 0.9 * history[len(history) // 2]
         return stalled or history[-1] < self.noise(solution) / 4
-
-
-def _dots(A: Floats, B: Floats) -> Floats:
-    return np.einsum("ij,ij->j", A, B)  # type: ignore[no-any-return]
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=np.abs(bottom) > 1e-290)

@@ -41,3 +41,13 @@ def significant_svd(features: Floats) -> tuple[Floats, Floats, Floats]:
     left, values, right = scipy.linalg.svd(features, full_matrices=False)
     kept = values > 16 * EPSILON * np.sqrt(max(features.shape)) * values[0]
     return left[:, kept], values[kept], right[kept]
+
+
+def column_dots(A: Floats, B: Floats) -> Floats:
+    """The inner product of each column of A with that column of B."""
+    return np.einsum("ij,ij->j", A, B)  # type: ignore[no-any-return]
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """top/bottom, and 0 where there is nothing to divide by."""
+    return np.divide(top, bottom, out=np.zeros_like(top), where=np.abs(bottom) > 1e-290)

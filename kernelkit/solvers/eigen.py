@@ -14,6 +14,7 @@ from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from kernelkit.arrays import EPSILON, Floats
+from kernelkit.gram.centred import CentredGram
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, share_done, silent
@@ -158,6 +159,8 @@ class _Preconditioner:
     """The eigenpairs of a low-rank factor, held as combinations of its rows."""
 
     def __init__(self, gram: Gram, block: int) -> None:
+        centred = gram if isinstance(gram, CentredGram) else None
+        gram = gram if centred is None else centred.sketch()
         size, single = len(gram), fits_float32(gram)
         one_pass = size**2 * (gram.cost / 2 + block * FLOP_COST)
         for factor in growing_factor(gram, largest_rank(size, single), single):
@@ -169,6 +172,10 @@ class _Preconditioner:
             ):
                 break
         self.rows, self.block = factor.rows, block
+        if centred is not None and len(self.rows):  # now centre on the mean of all points
+            unit = (centred.roots / np.linalg.norm(centred.roots)).astype(self.rows.dtype)
+            update = blas.get_blas_funcs("ger", (self.rows,))
+            update(-1.0, unit, self.rows @ unit, a=self.rows.T, overwrite_a=True)
         values, vectors = np.linalg.eigh(inner(self.rows, self.rows))
         kept = np.flatnonzero(values > 10 * np.finfo(self.rows.dtype).eps * values.max(initial=0))[
             ::-1
@@ -228,7 +235,7 @@ class _Subspace:
 
 
 def _davidson(gram: Gram, count: int, tol: float, passes: int, report: Report) -> Eigenpairs:
-    size, noise = len(gram), _noise(gram)
+    size = len(gram)
     block = min(size, count + 2 + count // 4)
     capacity = min(size, max(3 * block, min(10 * block + 40, largest_rank(size) // 2)))
     memory.require(
@@ -245,7 +252,9 @@ def _davidson(gram: Gram, count: int, tol: float, passes: int, report: Report) -
         iteration += 1
         values, vectors, images = space.ritz(block)
         residuals = images - values[:, None] * vectors
-        errors = (np.linalg.norm(residuals, axis=1) - noise) / np.abs(values).clip(min=1e-300)
+        errors = (np.linalg.norm(residuals, axis=1) - _noise(gram)) / np.abs(values).clip(
+            min=1e-300
+        )
         worst = max(0.0, errors[:count].max())
         report(share_done(1.0, worst, tol))
         if worst <= tol:

@@ -16,7 +16,7 @@ from kernelkit.arrays import EPSILON, Floats, Mask
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import checkpoint, threaded_blas
 from kernelkit.solvers.box import Box, measure
-from kernelkit.solvers.dense import FLOP_COST, inner
+from kernelkit.solvers.dense import FLOP_COST, column_dots, inner
 
 _MOST_STEPS, _MOST_FINISHES = 120, 6
 
@@ -57,7 +57,7 @@ class LowRank(NamedTuple):
     rows: Floats
 
     def diagonal(self) -> Floats:
-        return np.einsum("ij,ij->j", self.rows, self.rows)  # type: ignore[no-any-return]
+        return column_dots(self.rows, self.rows)
 
     def times(self, vector: Floats) -> Floats:
         return (self.rows @ vector) @ self.rows  # type: ignore[no-any-return]

@@ -10,7 +10,7 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import run_all
-from kernelkit.solvers.dense import FLOP_COST, column_spans
+from kernelkit.solvers.dense import FLOP_COST, column_dots, column_spans
 from kernelkit.solvers.precision import COARSER
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 32, 160
@@ -84,7 +84,7 @@ def _extend(gram: Gram, rows: Floats, rank: int, pivots: Indices, inverse: Float
         block = gram.block(pivots, everything[span]).astype(rows.dtype, copy=False)
         block -= known @ rows[:rank, span]
         new = np.matmul(inverse, block, out=rows[rank : rank + len(pivots), span])
-        return np.einsum("ij,ij->j", new, new)  # type: ignore[no-any-return]
+        return column_dots(new, new)
 
     tasks = column_spans(len(gram), len(pivots) * (gram.cost + 2 + rank * FLOP_COST))
     return np.concatenate(run_all(extend, tasks) if gram.thread_safe else [*map(extend, tasks)])

@@ -102,7 +102,13 @@ def _step_cost(gram: Gram, targets: int) -> float:
 
 def _iterative_cost(gram: Gram, targets: Floats) -> float:
     """A guess, made before anything is known of the spectrum."""
-    return 25 * _step_cost(gram, targets.shape[1]) + len(gram) * 600**2 * FLOP_COST
+    steps = 25 * _step_cost(gram.coarse() or gram, targets.shape[1])
+    if 16 * len(gram) ** 2 <= memory.working_bytes():
+        steps = min(
+            steps,
+            len(gram) ** 2 * (gram.cost / 2 + 25 * (READ_COST + targets.shape[1] * FLOP_COST)),
+        )
+    return steps + len(gram) * 600**2 * FLOP_COST
 
 
 def _attempts(system: WeightedGram, alpha: float, method: str, targets: int) -> Iterator[Attempt]:

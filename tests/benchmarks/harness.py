@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_SETTLE = 0.15  # seconds for the last contestant's idle threads to stop spinning
+_SETTLE = 0.12  # seconds for the last contestant's idle threads to stop spinning
 _SHORTEST_TIMING = 0.1  # seconds; quicker calls are repeated to fill it
-_LONG = 4.0  # seconds; a call that takes longer is timed once
+_LONG = 2.0  # seconds; a call that takes longer is timed once
 
 
 class Contest(NamedTuple):
@@ -21,6 +21,7 @@ class Contest(NamedTuple):
     ours: Callable[[], Any]
     peers: dict[str, Callable[[], Any]]
     judge: Callable[[Any, Any], str]
+    traced: bool = True  # whether its memory is ours to trace
 
 
 class Case(NamedTuple):
@@ -52,26 +53,24 @@ class Result(NamedTuple):
 
 
 def run(case, rounds):
-    """Alternate the contestants, and take each one's median. Its first call is a warm-up."""
+    """Alternate the contestants, and take each one's median.
+
+    The first round warms up and gives the results to judge. It counts only for a slow peer.
+    """
     contest = case.build()
-    contest.ours()  # this may compile, so it never counts
     contestants = {"kernelkit": contest.ours, **contest.peers}
-    judged_against = next(iter(contest.peers), None)
-    times = {name: [] for name in contestants}
-    results = {}
-    for _ in range(rounds + 1 if contest.peers else 1):
+    first = {name: _time(call) for name, call in contestants.items()}
+    ours, theirs, *_ = [*(result for _, result in first.values()), None]
+    quality = contest.judge(ours, theirs)
+    times = {name: [seconds] for name, (seconds, _) in first.items()}
+    del first, ours, theirs, _  # so that every contestant finds the same free memory
+    for _ in range(rounds if contest.peers else 0):
         for name, call in contestants.items():
-            if name != "kernelkit" and times[name] and times[name][0] > _LONG:
-                continue
-            seconds, result = _time(call)
-            times[name].append(seconds)
-            if name in ("kernelkit", judged_against):
-                results[name] = result
-            del result
+            if name == "kernelkit" or times[name][0] < _LONG:
+                times[name].append(_time(call)[0])
     medians = {name: statistics.median(each[1:] or each) for name, each in times.items()}
-    quality = contest.judge(results.pop("kernelkit"), results.pop(judged_against, None))
     seconds = medians.pop("kernelkit")
-    peak = _peak(contest.ours) if contest.peers else 0
+    peak = _peak(contest.ours) if contest.peers and contest.traced else 0
     return Result(case.group, case.name, seconds, medians, quality, peak)
 
 

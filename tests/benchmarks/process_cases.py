@@ -45,6 +45,7 @@ def new_process(cold, copies=1):
         after_installing if cold else partial(_python, ours),
         {"scikit-learn": partial(_python, theirs)},
         lambda a, b: f"accuracy {a} (peer {b})",
+        traced=False,
     )
 
 
@@ -60,6 +61,7 @@ def two_threads(learner, name, count):
         partial(fit, 2),
         {"one thread": partial(fit, 1)},
         lambda a, b: "the same bits" if np.array_equal(a, b) else "other bits",
+        traced=False,
     )
 
 

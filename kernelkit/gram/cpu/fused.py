@@ -16,8 +16,9 @@ from kernelkit.gram.cpu.lanes import LANE_BYTES
 from kernelkit.gram.cpu.layout import Layout
 from kernelkit.gram.cpu.primitives import TILE_ROWS, Side
 from kernelkit.gram.cpu.sweep import Scratch, compile_sweep
-from kernelkit.gram.plan import Plan, Points
+from kernelkit.gram.plan import Plan
 from kernelkit.gram.planned import PlannedGram
+from kernelkit.gram.points import Points
 from kernelkit.runtime.threads import run_all, spans, team
 
 _PANEL_BYTES = 2**18  # for the panels of one group, so that they stay in the L2 cache
@@ -36,7 +37,7 @@ class FusedGram(PlannedGram):
     def __init__(self, plan: Plan, left: Points, right: Points, checked: bool = True) -> None:
         super().__init__(plan, left, right)
         self.checked = checked
-        self.layout = Layout.choose(plan.primitives, left, right)
+        self.layout = Layout.choose(plan.primitives, self.sides, left, right)
         operations = [step.operation for step in plan.program.steps]
         self.cost = 0.1 + self.layout.cost + sum(0.01 if o in _CHEAP else 0.5 for o in operations)
         self.dtype: np.dtype[Any] = np.dtype(np.float64)

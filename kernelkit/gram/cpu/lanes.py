@@ -128,6 +128,16 @@ def all_at_least(typing: Any, a: Any, b: Any) -> Any:
 
 
 @instruction
+def where_equal(typing: Any, a: Any, b: Any, values: Any) -> Any:
+    """`values` in the lanes where a equals b, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("==", *args[:2]), args[2], args[2].type(None))
+
+    return values(a, b, values), emit
+
+
+@instruction
 def call(typing: Any, address: Any, first: Any, second: Any, count: Any) -> Any:
     """Call the C function `void f(T*, T*, intp)` at `address` on two arrays."""
 

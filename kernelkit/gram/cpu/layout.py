@@ -11,8 +11,8 @@ from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.table import as_dense
 from kernelkit.gram.cpu.primitives import Side
 from kernelkit.gram.cpu.sweep import BLOCK, DEPTH, METRIC, SOURCE, START
-from kernelkit.gram.plan import Metric, Points, Primitive
-from kernelkit.gram.planned import without_empty_columns
+from kernelkit.gram.plan import Metric, Primitive
+from kernelkit.gram.points import Points
 
 _SAMPLE = 256  # rows that the choices are based on; they change the speed, never the result
 _DIFFERENCES_UP_TO = 24  # columns; beyond them, a dot product's single operation a column wins
@@ -31,8 +31,14 @@ class Layout:
     cost: float  # nanoseconds an entry, for the primitives in float64
 
     @classmethod
-    def choose(cls, primitives: Sequence[Primitive], left: Points, right: Points) -> "Layout":
-        """Plan the primitives between two sets of points."""
+    def choose(
+        cls,
+        primitives: Sequence[Primitive],
+        features: Sequence[tuple[Matrix, Matrix]],
+        left: Points,
+        right: Points,
+    ) -> "Layout":
+        """Plan the primitives between two sets of points, given the features of each."""
         recipes = np.full((len(primitives), 5), -1, dtype=np.intp)
         dense: list[list[Floats]] = []
         shiftable: list[bool] = []
@@ -44,7 +50,7 @@ class Layout:
             primitive = primitives[p]
             metric, view = primitive.measure, primitive.view
             assert isinstance(metric, Metric)
-            pair = without_empty_columns(left.features(primitive), right.features(primitive))
+            pair = features[p]
             sides = list(pair[:1] if left is right else pair)
             columns, filled = sides[0].shape[1], max(map(_values_in_a_row, sides))
             is_sparse = 2 * filled + 16 < columns
@@ -71,7 +77,7 @@ class Layout:
                 norms[p] = [points.row_sums(primitive) for points in (left, right)]
             if metric is Metric.PRODUCT:
                 products[view] = p
-        return cls(recipes, dense, shiftable, stored, norms, work * 0.03)
+        return cls(recipes, dense, shiftable, stored, norms, work * 0.025)
 
     @property
     def sparse_width(self) -> int:

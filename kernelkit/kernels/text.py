@@ -1,0 +1,66 @@
+"""Kernels on categories and strings."""
+
+import attrs
+
+from kernelkit.data.table import Table
+from kernelkit.data.tokens import Categories, Substrings, Text
+from kernelkit.formula.expression import Expression
+from kernelkit.gram.cpu.subsequence import LONGEST, CommonSubsequences
+from kernelkit.gram.plan import Metric, Primitive, View
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.validation import WHOLE, Condition, parameter
+
+_SHARE: Condition = ("a number above 0 and at most 1", lambda value: 0 < value <= 1)
+
+
+class SymbolicKernel(Kernel):
+    """A kernel that compares values for equality alone, so their scale means nothing to it."""
+
+    __slots__ = ()
+
+    def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int] | None:
+        return set() if as_numbers else None
+
+    @property
+    def _is_stationary(self) -> bool:
+        return True
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Overlap(SymbolicKernel):
+    """The share of columns whose categories are equal.
+
+    Categories are matched by value. A string is one category, and so is being missing.
+    """
+
+    def _formula(self, view: View) -> Expression:
+        return Primitive(Metric.PRODUCT, (*view, Categories()))()
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Spectrum(SymbolicKernel):
+    """Σᵤ cᵤ(s) cᵤ(t), where cᵤ counts the occurrences of a string u of `length` code points.
+
+    From Leslie, Eskin and Noble (2002).
+    """
+
+    length: int = parameter(3, WHOLE)
+
+    def _formula(self, view: View) -> Expression:
+        return Primitive(Metric.PRODUCT, (*view, Text("Spectrum"), Substrings(self.length)))()
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Subsequence(SymbolicKernel):
+    """Σᵤ φᵤ(s) φᵤ(t) over the strings u of `length` code points (Lodhi and others, 2002).
+
+    φᵤ(s) adds decay^span for each way that u occurs in s, gaps allowed, where the span runs from
+    its first character to its last.
+    """
+
+    length: int = parameter(3, WHOLE)
+    decay: float = parameter(0.5, _SHARE)
+
+    def _formula(self, view: View) -> Expression:
+        measure = CommonSubsequences(self.length, self.decay)
+        return Primitive(measure, (*view, Text("Subsequence", LONGEST)))()

@@ -1,0 +1,132 @@
+"""Going back from kernel PCA's subspace: distances to it, and pre-images of its points."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.moments import column_moments
+from kernelkit.data.table import Table, as_dense
+from kernelkit.data.transforms import NonNegative, Rescale, Select
+from kernelkit.gram.plan import Plan
+from kernelkit.gram.points import Points
+from kernelkit.gram.pull import feature_space_distance
+from kernelkit.kernels.anchored import AnchoredRows
+from kernelkit.kernels.opaque import Function
+from kernelkit.kernels.standardized import Standardize
+from kernelkit.kernels.text import SymbolicKernel
+from kernelkit.kernels.wrappers import After
+from kernelkit.mercer.report import abbreviated
+from kernelkit.runtime import memory
+from kernelkit.runtime.threads import spans, team
+from kernelkit.solvers.descent import minimize_rows
+
+_ENTRIES_AT_ONCE = 2**23  # for all the steps of a formula together
+_STEP_TOLERANCE = 1e-7  # in standard deviations of a column
+
+
+@attrs.frozen(eq=False)
+class Subspace:
+    """The points m + Σⱼ sⱼ vⱼ of feature space, for scores s.
+
+    Attributes
+    ----------
+    anchored : the kernel at all the distinct training rows xᵢ
+    shares : the mean m is Σᵢ sharesᵢ φ(xᵢ)
+    coefficients : the component vⱼ is Σᵢ coefficients[i, j] φ(xᵢ)
+    scores : those of the training rows
+    means : the inner product of each φ(xᵢ) with m
+    """
+
+    anchored: AnchoredRows
+    shares: Floats
+    coefficients: Floats
+    scores: Floats
+    means: Floats
+
+    def squared_distance(self, table: Table, scores: Floats) -> Floats:
+        """From each row, which has these scores, to its projection."""
+        own = self.anchored.plan.diagonal(Points(table))
+        along_mean = self.anchored.against(table).matmul(self.shares)
+        from_mean = own - 2 * along_mean + self.shares @ self.means
+        return np.maximum(from_mean - np.square(scores).sum(axis=1), 0)  # type: ignore[no-any-return]
+
+    @team()
+    def pre_images(self, scores: Floats) -> Any:
+        """The rows whose images are nearest to the points with these scores.
+
+        Columns that the kernel does not read are those of the nearest training row.
+        """
+        for part in self.anchored.kernel._walk():
+            if isinstance(part, SymbolicKernel | Function | After):
+                raise ValueError(
+                    f"inverse_transform needs a kernel with a gradient, and {abbreviated(part)} "
+                    "has none"
+                )
+        plan, table = self.anchored.plan, self.anchored.points.table
+        memory.require(8 * len(scores) * table.width, "holding the pre-images", "pass fewer rows")
+        used = self.anchored.kernel._columns_used(table)
+        read = np.arange(table.width) if used is None else np.array(sorted(used), dtype=np.intp)
+        rows = table.select(read.tolist()).values if used is not None else table.values
+        cost = len(table) * len(plan.program.steps) + 20 * len(read)
+        found = []
+        for span in spans(len(scores), _ENTRIES_AT_ONCE // cost):
+            near = table.take(self._nearest(scores[span]))
+            near = attrs.evolve(near, values=as_dense(near.values), row_ids=None)
+            if _is_affine(plan):  # then the same combination of the rows has that very image
+                mean = self.shares @ rows
+                directions = self.coefficients.T @ (
+                    rows - mean if isinstance(rows, np.ndarray) else rows
+                )
+                near.values[:, read] = mean + scores[span] @ directions
+            elif len(read):
+                near.values[:, read] = self._descend(scores[span], near, read, rows)
+            found.append(near.as_array())
+        return np.concatenate(found)
+
+    def _nearest(self, scores: Floats) -> Indices:
+        """The training row whose image is nearest to each point."""
+        from_mean = self.anchored.plan.diagonal(self.anchored.points) - 2 * self.means
+        return (from_mean - 2 * scores @ self.scores.T).argmin(axis=1)  # type: ignore[no-any-return]
+
+    def _descend(self, scores: Floats, start: Table, read: Indices, rows: Any) -> Floats:
+        weights = self.shares + scores @ self.coefficients.T
+        columns, _, variances = column_moments(rows, self.shares)
+        units = np.zeros(len(read))  # a constant column stays as it is
+        units[columns] = np.sqrt(variances)
+        origin = start.values[:, read]
+        floor = np.where(self._not_negative()[read], 0.0, -np.inf)
+
+        def rows_at(problems: Indices, moves: Floats) -> Floats:
+            return np.maximum(origin[problems] + moves * units, floor)  # type: ignore[no-any-return]
+
+        def objective(problems: Indices, moves: Floats) -> tuple[Floats, Floats]:
+            trial = start.take(problems)
+            trial.values[:, read] = rows_at(problems, moves)
+            value, gradient = feature_space_distance(
+                self.anchored.plan, Points(trial), self.anchored.points, weights[problems]
+            )
+            return value, gradient[:, read] * units
+
+        lower = (floor - origin) / np.where(units > 0, units, 1.0)
+        moves = minimize_rows(objective, np.zeros_like(origin), lower, _STEP_TOLERANCE)
+        return rows_at(np.arange(len(origin)), moves)
+
+    def _not_negative(self) -> Any:
+        """Which columns reach a kernel that refuses negative values."""
+        points = self.anchored.points
+        marked = np.zeros(points.table.width, dtype=bool)
+        for primitive in self.anchored.plan.primitives:
+            if primitive.view and isinstance(primitive.view[-1], NonNegative):
+                seen = points.view(primitive.view).column_ids
+                marked[slice(None) if seen is None else seen] = True
+        return marked
+
+
+def _is_affine(plan: Plan) -> bool:
+    """Whether the feature map is an affine function of the row."""
+    steps = (step for primitive in plan.primitives for step in primitive.view)
+    return plan.is_linear and all(isinstance(s, Select | Rescale | Standardize) for s in steps)
