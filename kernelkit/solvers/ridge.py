@@ -87,7 +87,10 @@ def _in_feature_space(features: Floats, right: Floats, alpha: float) -> tuple[Fl
     inside = left.T @ right
     shrunk = inside / (values**2 + alpha)[:, None]
     outside = (right - left @ inside) / alpha if alpha and len(values) < len(right) else 0
-    return left @ shrunk + outside, directions.T @ (values[:, None] * shrunk)
+    solution, normal = left @ shrunk + outside, directions.T @ (values[:, None] * shrunk)
+    # Rounding leaves some of `outside` along the features, where the kernel would magnify it.
+    solution -= left @ (directions @ (features.T @ solution - normal) / values[:, None])
+    return solution, normal
 
 
 def _direct_cost(count: int, entry_cost: float) -> float:

@@ -70,7 +70,7 @@ def run(case, rounds):
                 times[name].append(_time(call)[0])
     medians = {name: statistics.median(each[1:] or each) for name, each in times.items()}
     seconds = medians.pop("kernelkit")
-    peak = _peak(contest.ours) if contest.peers and contest.traced else 0
+    peak = peak_bytes(contest.ours) if contest.peers and contest.traced else 0
     return Result(case.group, case.name, seconds, medians, quality, peak)
 
 
@@ -83,7 +83,7 @@ def _time(call):
     return elapsed / calls, result
 
 
-def _peak(call):
+def peak_bytes(call):
     """The most memory allocated during a call. Compiled code allocates none of its own."""
     tracemalloc.start()
     try:

@@ -19,11 +19,12 @@ from kernelkit.gram.cpu.sweep import Scratch, compile_sweep
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.planned import PlannedGram
 from kernelkit.gram.points import Points
-from kernelkit.runtime.threads import run_all, spans, team
+from kernelkit.runtime.memory import working_bytes
+from kernelkit.runtime.threads import run_all, spans, team, thread_count
 
 _PANEL_BYTES = 2**18  # for the panels of one group, so that they stay in the L2 cache
 _SHORTEST_TASK, _LONGEST_TASK = 3e5, 3e7  # nanoseconds: worth waking a thread; quick to interrupt
-_TASKS_AT_ONCE = 32
+_USUAL_TASKS = 32
 _CHEAP = (np.add, np.subtract, np.multiply, np.negative, np.where, INPUT, NUMBER)
 _NOTHING = np.empty((0, 0))
 
@@ -106,7 +107,8 @@ class FusedGram(PlannedGram):
             return images
 
         with team(), np.errstate(over="ignore", invalid="ignore"):
-            for wave in spans(len(areas), _TASKS_AT_ONCE):
+            fitting = max(thread_count(), working_bytes() // 16 // product.nbytes)
+            for wave in spans(len(areas), fitting):
                 for images in run_all(task, areas[wave]):
                     product[:, : images.shape[1]] += images
 
@@ -115,7 +117,7 @@ class FusedGram(PlannedGram):
         time = entries * cost
         if time < 3 * _SHORTEST_TASK:
             return entries
-        return min(max(time / _TASKS_AT_ONCE, _SHORTEST_TASK), _LONGEST_TASK) / cost
+        return min(max(time / _USUAL_TASKS, _SHORTEST_TASK), _LONGEST_TASK) / cost
 
 
 class _Loop:
