@@ -96,6 +96,13 @@ def _check_shape(shape: tuple[int, ...], dtype: Any, name: str) -> None:
 
 def _canonical(X: Any) -> Any:
     """CSR with sorted indices and no repeated entries or stored zeros."""
+    if X.format in ("csr", "csc") and X.nnz:  # SciPy does not check, and compiled code trusts it
+        limit, stored = X.shape[X.format == "csr"], X.indices[: X.nnz]
+        if stored.min() < 0 or stored.max() >= limit or (np.diff(X.indptr) < 0).any():
+            raise ValueError(
+                f"the sparse matrix is malformed: its indices run from {stored.min()} to "
+                f"{stored.max()} for a shape of {X.shape}, or its indptr falls"
+            )
     # The cast comes first: repeated entries could overflow a narrow type as they are summed.
     if X.format == "coo":
         X = sparse.coo_array((X.data.astype(np.float64), X.coords), shape=X.shape)

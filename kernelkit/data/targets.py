@@ -39,6 +39,8 @@ def read_targets(y: Any, count: int) -> Floats:
 def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
     """The sorted classes, and the position among them of each row's label."""
     labels = np.asarray(_given(y))
+    if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
+        _narrow(np.asarray(y, dtype=object).ravel())  # among strings, NaN would turn into "nan"
     if labels.ndim != 1 or labels.dtype.kind == "c":
         labels = column_or_1d(labels, warn=True)
     _check_length(labels, count)
@@ -58,6 +60,7 @@ def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
 
 def read_numbers(values: Any, name: str) -> Floats:
     """An array of any shape, in float64, with no NaN or infinity."""
+    _refuse_masked(values, name)
     array = np.asarray(values)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
@@ -75,7 +78,14 @@ def read_numbers(values: Any, name: str) -> Floats:
 def _given(y: Any) -> Any:
     if y is None:
         raise ValueError("this learner requires y to be passed, but the target y is None")
+    _refuse_masked(y, "y")
     return y.toarray() if sparse.issparse(y) else y
+
+
+def _refuse_masked(values: Any, name: str) -> None:
+    if np.ma.is_masked(values):
+        row = np.argwhere(np.atleast_1d(values.mask))[0, 0]
+        raise ValueError(f"{name} has masked values (the first in row {row}); fill or drop them")
 
 
 def _check_length(y: Any, count: int) -> None:

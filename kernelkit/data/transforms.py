@@ -16,6 +16,9 @@ from kernelkit.data.read import read_table
 from kernelkit.data.table import Column, Table, as_dense
 from kernelkit.runtime import memory
 
+#: The most columns with which sparse rows reach a user's function as a dense array.
+DENSE_FOR_USERS = 2000
+
 
 @attrs.frozen
 class Select:
@@ -71,6 +74,34 @@ class Rescale:
         found = np.searchsorted(self.positions, result.indices).clip(max=len(self.positions) - 1)
         result.data *= np.where(self.positions[found] == result.indices, self.factor[found], 1.0)
         return result
+
+
+@attrs.frozen(cache_hash=True)
+class Stretch:
+    """Multiply each column by its factor, for a distance. `parameter` is where they came from."""
+
+    factors: tuple[float, ...]
+    parameter: str = attrs.field(eq=False)
+
+    def __call__(self, table: Table, reference: Table) -> Table:
+        """All tables that are compared must have the same `reference`.
+
+        Columns in which it lies far from 0 are moved there first, or the products would round away
+        their differences.
+        """
+        count = len(self.factors)
+        for each in (table, reference):
+            if count != each.width:
+                raise ValueError(
+                    f"{self.parameter} has {count} values, but it sees {each.width} columns"
+                )
+            each.numbers()
+        first, last = as_dense(reference.values[[0, -1]])
+        shift = np.where(np.abs(first) > 1e3 * np.abs(last - first), first, 0.0)
+        return Rescale(np.arange(count), shift, np.array(self.factors))(table)
+
+    def pull(self, table: Table, gradient: Floats) -> Floats:
+        return np.multiply(gradient, self.factors)
 
 
 @attrs.frozen
@@ -160,12 +191,13 @@ class Apply:
 def for_user(rows: Any) -> Any:
     """A copy of rows for a user's function, which may write to them.
 
-    They are dense, so that the function's result does not depend on the container, unless that
-    would take more than the working memory.
+    Narrow ones are dense, so that the function's result does not depend on the container.
     """
-    if sparse.issparse(rows) and 8 * rows.shape[0] * rows.shape[1] <= memory.working_bytes():
-        return as_dense(rows)
-    return rows.copy()
+    if not sparse.issparse(rows) or rows.shape[1] > DENSE_FOR_USERS:
+        return rows.copy()
+    job = "making sparse rows dense for a user's function"
+    memory.require(8 * rows.shape[0] * rows.shape[1], job, "transform the rows beforehand")
+    return as_dense(rows)
 
 
 def function_name(function: Callable[..., Any]) -> str:

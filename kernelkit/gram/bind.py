@@ -24,6 +24,8 @@ _MOST_STEPS = 1000
 def bind(plan: Plan, left: Points, right: Points | None = None) -> PlannedGram:
     """The Gram operator of `plan` between two sets of points, or of one set with itself."""
     right = left if right is None else right
+    if right is not left:
+        left.reference = right
     small = _work(plan, left, right) < FUSED_FROM
     gram = TiledGram(plan, left, right) if small else _bind_large(plan, left, right)
     return LinearGram(plan, left, right, gram) if plan.is_linear else gram

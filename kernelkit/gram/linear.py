@@ -39,10 +39,8 @@ class LinearGram(PlannedGram):
 
     @cached_property
     def _factors(self) -> list[tuple[float, Matrix, Matrix]]:
-        return [
-            (weight, *self.sides[self.plan.primitives.index(term.value)])
-            for weight, term in self.plan.affine.terms
-        ]
+        sides = dict(zip(self.plan.primitives, self.sides, strict=True))
+        return [(weight, *sides[term.value]) for weight, term in self.plan.affine.terms]
 
     @cached_property
     def _features(self) -> Floats:

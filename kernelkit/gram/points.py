@@ -10,14 +10,19 @@ from scipy import sparse
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.sparse_columns import share_columns, used_columns
 from kernelkit.data.table import Table
+from kernelkit.data.transforms import Stretch
 from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, View
 
 
 class Points:
-    """Rows of data, and the views of them that have been needed so far."""
+    """Rows of data, and the views of them that have been needed so far.
+
+    `reference` holds the points that these are compared with, unless that is themselves.
+    """
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self.reference: Points | None = None
         self._views: dict[View, Table] = {(): table}
         self._numbers: dict[View, Matrix] = {}
         self._sums: dict[tuple[View, bool], Floats] = {}
@@ -71,6 +76,9 @@ class Points:
         if view not in self._views:
             if isinstance(view[-1], InverseRootDiagonal):
                 self._views[view] = self._inverse_root(view[-1].plan)
+            elif isinstance(view[-1], Stretch):
+                tables = (points.view(view[:-1]) for points in (self, self.reference or self))
+                self._views[view] = view[-1](*tables)
             else:
                 self._views[view] = view[-1](self.view(view[:-1]))
         return self._views[view]

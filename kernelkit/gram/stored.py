@@ -3,14 +3,13 @@
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
+from kernelkit.gram.costs import FIRST_TOUCH_COST, READ_COST
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import run_all, spans
 
 _CHUNK = 2**19  # entries for one task
-_READ_COST = 0.5  # nanoseconds an entry, as are the next two
-_FIRST_TOUCH_COST = 8.0
-_NEVER_TWICE = 100.0
+_NEVER_TWICE = 100.0  # nanoseconds an entry
 _SMALL = 2**21  # entries; the allocator recycles arrays of this size, so they have no first touch
 
 
@@ -23,7 +22,7 @@ class StoredGram(Gram):
         self.shape, self.symmetric, self.cost = (
             (len(matrix), matrix.shape[1]),
             symmetric,
-            _READ_COST,
+            READ_COST,
         )
 
     def diagonal(self) -> Floats:
@@ -57,26 +56,8 @@ class StoredGram(Gram):
 def store_if_faster(gram: Gram, passes: float) -> Gram:
     """Hold a symmetric matrix if it fits and that saves time over so many `passes` through it."""
     entries = len(gram) ** 2
-    storing = gram.cost / 2 + _FIRST_TOUCH_COST * (entries > _SMALL) + passes * _READ_COST
+    storing = gram.cost / 2 + FIRST_TOUCH_COST * (entries > _SMALL) + passes * READ_COST
     worth_it = storing < passes * gram.cost or gram.cost >= _NEVER_TWICE
     if worth_it and 8 * entries <= memory.working_bytes() * 0.75:
         return StoredGram(gram.block(), source=gram)
     return gram
-
-
-def largest_asymmetry(matrix: Floats) -> tuple[int, int, float]:
-    """Where a square matrix differs most from its transpose, and by what share of its scale."""
-
-    def scan(down: slice) -> tuple[float, int, int, float]:
-        found = []
-        for across in spans(down.stop, 256):
-            tile = matrix[down, across]
-            differences = np.abs(tile - matrix[across, down].T)
-            i, j = np.unravel_index(differences.argmax(), tile.shape)
-            found.append((differences[i, j], across.start + j, down.start + i, np.abs(tile).max()))
-        return *max(found)[:3], max(each[3] for each in found)
-
-    found = run_all(scan, spans(len(matrix), 256))
-    difference, row, column, _ = max(found)
-    scale = max(difference, *(each[3] for each in found))
-    return int(row), int(column), float(difference and difference / scale)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
+from typing import cast
 
 import attrs
 
@@ -106,24 +107,22 @@ def scale(kernel: Kernel, factor: float) -> Kernel:
 
 def add(first: Kernel | float, second: Kernel | float) -> Kernel:
     """The sum. A number adds a constant term, unless it is 0."""
-    terms: tuple[Kernel, ...] = ()
-    for operand in (first, second):
-        if isinstance(operand, Kernel):
-            terms += terms_of(operand)
-        elif _amount(operand, "offset"):
-            terms += (Constant(value=operand),)
-    return Sum(terms) if len(terms) > 1 else terms[0]
+    a, b = (
+        x if isinstance(x, Kernel) else Constant(value=x) if _amount(x, "offset") else None
+        for x in (first, second)
+    )
+    if a is None or b is None:
+        return cast(Kernel, a or b)
+    return Sum(terms_of(a) + terms_of(b), joined=(a, b))
 
 
 def multiply(kernel: Kernel, other: Kernel | float) -> Kernel:
     """The product with a kernel or a number."""
     if not isinstance(other, Kernel):
         return scale(kernel, other)
-    weight, factors = 1.0, list[Kernel]()
-    for own_weight, rest in map(split_weight, (kernel, other)):
-        weight *= own_weight
-        factors += rest.factors if isinstance(rest, Product) else [rest]
-    return scale(Product(tuple(factors)), weight)
+    (first_weight, a), (second_weight, b) = split_weight(kernel), split_weight(other)
+    first, second = (x.factors if isinstance(x, Product) else (x,) for x in (a, b))
+    return scale(Product(first + second, joined=(a, b)), first_weight * second_weight)
 
 
 def divide(kernel: Kernel, divisor: Kernel | float) -> Kernel:

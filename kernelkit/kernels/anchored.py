@@ -11,7 +11,6 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.moments import column_moments
-from kernelkit.data.read import align, read_table
 from kernelkit.data.sparse_columns import take_columns
 from kernelkit.data.table import Table, as_dense
 from kernelkit.data.transforms import Rescale
@@ -20,13 +19,11 @@ from kernelkit.gram.bind import bind
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import Metric, Plan, Primitive, is_dot_product
 from kernelkit.gram.points import Points
-from kernelkit.gram.stored import StoredGram, largest_asymmetry
+from kernelkit.gram.stored import StoredGram
+from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.opaque import Function, Precomputed
+from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import named_terms
-
-#: A user's matrix may have been computed in float32, and differ from its transpose by this share.
-SYMMETRY_TOLERANCE = 1e-5
 
 
 class Anchored(ABC):
@@ -68,38 +65,6 @@ def anchor(kernel: Kernel, table: Table) -> Anchored:
     if isinstance(kernel, Precomputed):
         return _Columns(table.origins, table)
     return AnchoredRows(kernel, Points(table))
-
-
-def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
-    """The operator for `kernel(X, Y)`, from users' input."""
-    left = read_table(X)
-    if Y is None:
-        check_square(kernel, left)
-        return anchor(kernel._resolve(left, None), left).gram()
-    if not kernel._is_resolved:
-        raise ValueError(
-            f"{kernel!r} depends on its training rows, so k(X, Y) is ambiguous; call "
-            "kernel.resolve(X_train) first, and use the kernel that it returns for every matrix"
-        )
-    right = left if Y is X else read_table(Y, "Y")
-    if isinstance(kernel, Precomputed):
-        left = align(left, None, len(right), "Precomputed(), with a column for each row of Y,")
-    elif Y is X and not any(isinstance(part, Function) for part in kernel._walk()):
-        return anchor(kernel, left).gram()  # a function's asymmetry must not be mirrored away
-    elif left.width != right.width and not (left.names and right.names):
-        raise ValueError(f"X has {left.width} columns, but Y has {right.width}")
-    else:
-        left = align(left, right.names, right.width, "Y", kernel._columns_used(right))
-    return anchor(kernel, right).against(left)
-
-
-def check_square(kernel: Kernel, table: Table) -> None:
-    """Refuse a precomputed matrix of the wrong shape to train on."""
-    if isinstance(kernel, Precomputed) and len(table) != table.width:
-        table.numbers()
-        raise ValueError(
-            f"Precomputed() needs a square Gram matrix, but X is {len(table)} × {table.width}"
-        )
 
 
 @attrs.define(eq=False, slots=False)

@@ -203,7 +203,7 @@ class Kernel(ABC):
         return "a user's own formula comes with no proof"
 
     def _gram(self, X: Any, Y: Any) -> Gram:
-        return kernels.anchored.gram_between(self, X, Y)
+        return kernels.arguments.gram_between(self, X, Y)
 
 
 def _is_operand(value: Any) -> bool:

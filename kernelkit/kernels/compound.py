@@ -25,13 +25,19 @@ class Compound(Kernel):
     _rule: ClassVar[str | None] = None
 
     _measured: Extent = attrs.field(init=False, eq=False)
+    #: Two kernels that hold all the parts, so that a long sum is not measured anew at each `+`.
+    _joined: tuple[Kernel, ...] | None = attrs.field(default=None, kw_only=True, eq=False)
 
     def __attrs_post_init__(self) -> None:
-        if Precomputed in map(type, self._parts):
+        parts = self._parts if self._joined is None else self._joined
+        if Precomputed in map(type, parts):
             raise ValueError(
                 "Precomputed() stands alone; combine the matrices themselves before you pass them"
             )
-        depths, sizes, name_sets = zip(*[part._extent for part in self._parts], strict=True)
+        depths, sizes, name_sets = zip(*[part._extent for part in parts], strict=True)
+        if self._joined is not None:  # a part of the same class has been flattened into this one
+            depths = tuple(p._extent.depth - (type(p) is type(self)) for p in parts)
+            object.__setattr__(self, "_joined", None)
         names = frozenset(self._own_names).union(*name_sets)
         if len(names) < len(self._own_names) + sum(map(len, name_sets)):
             every = [*self._own_names, *(name for each in name_sets for name in each)]

@@ -9,7 +9,7 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.data.moments import column_moments
 from kernelkit.data.table import Table
-from kernelkit.data.transforms import Circle, Rescale
+from kernelkit.data.transforms import Circle, Stretch
 from kernelkit.formula.expression import Expression, trace
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
@@ -36,31 +36,23 @@ class DistanceKernel(Kernel):
         return True
 
 
-def _gamma(value: Any) -> float | str | tuple[float, ...]:
-    if isinstance(value, str):
-        if value != "scale":
-            raise ValueError(f'RBF\'s gamma must be "scale" or numbers, not {value!r}')
-        return "scale"
+def _one_or_each(value: Any, name: str, each: Condition) -> Any:
+    """A positive number, or a tuple with a number for each column."""
     if np.ndim(value) == 0:
-        return float(checked(value, "RBF's gamma", POSITIVE))
+        return checked(value, name, POSITIVE)
     if np.ndim(value) > 1 or not len(value):
-        raise ValueError(f"RBF's gamma must hold one value a column, not shape {np.shape(value)}")
-    return tuple(checked(each, "each of RBF's gamma values", NOT_NEGATIVE) for each in value)
+        raise ValueError(f"{name} must hold one value a column, not shape {np.shape(value)}")
+    return tuple(checked(number, f"each value of {name}", each) for number in value)
 
 
-@attrs.frozen(cache_hash=True)
-class _WeighColumns:
-    gamma: tuple[float, ...]
+def _gamma(value: Any) -> Any:
+    if isinstance(value, str) and value != "scale":
+        raise ValueError(f'RBF\'s gamma must be "scale" or numbers, not {value!r}')
+    return "scale" if isinstance(value, str) else _one_or_each(value, "RBF's gamma", NOT_NEGATIVE)
 
-    def __call__(self, table: Table) -> Table:
-        count = len(self.gamma)
-        if count != table.width:
-            raise ValueError(f"RBF's gamma has {count} values, but it sees {table.width} columns")
-        table.numbers()
-        return Rescale(np.arange(count), np.zeros(count), np.sqrt(self.gamma))(table)
 
-    def pull(self, table: Table, gradient: Floats) -> Floats:
-        return gradient * np.sqrt(self.gamma)
+def _length_scale(value: Any) -> Any:
+    return _one_or_each(value, "Matern's length_scale", POSITIVE)
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -77,7 +69,9 @@ class RBF(DistanceKernel):
         return np.exp((-1.0 if isinstance(self.gamma, tuple) else -self.gamma) * squared_distance)
 
     def _view(self, view: View) -> View:
-        return (*view, _WeighColumns(self.gamma)) if isinstance(self.gamma, tuple) else view
+        if not isinstance(self.gamma, tuple):
+            return view
+        return (*view, Stretch(tuple(np.sqrt(self.gamma)), "RBF's gamma"))
 
     @property
     def _is_resolved(self) -> bool:
@@ -98,13 +92,22 @@ _SMOOTHNESS: Condition = (
 
 @attrs.frozen(kw_only=True, repr=False)
 class Matern(DistanceKernel):
-    """e⁻ʳ, (1 + r)e⁻ʳ or (1 + r + r²/3)e⁻ʳ for ν = ½, 3/2 or 5/2, with r = √(2ν)‖x − y‖/ℓ."""
+    """e⁻ʳ, (1 + r)e⁻ʳ or (1 + r + r²/3)e⁻ʳ for ν = ½, 3/2 or 5/2, with r = √(2ν)‖x − y‖/ℓ.
+
+    `length_scale` is a number, or one for each column.
+    """
 
     nu: float = parameter(1.5, _SMOOTHNESS)
-    length_scale: float = parameter(1.0, POSITIVE)
+    length_scale: Any = attrs.field(default=1.0, converter=_length_scale)
+
+    def _view(self, view: View) -> View:
+        if not isinstance(self.length_scale, tuple):
+            return view
+        return (*view, Stretch(tuple(1 / np.array(self.length_scale)), "Matern's length_scale"))
 
     def formula(self, squared_distance: Any) -> Any:
-        r = np.sqrt(squared_distance) * (np.sqrt(2 * self.nu) / self.length_scale)
+        scale = 1.0 if isinstance(self.length_scale, tuple) else self.length_scale
+        r = np.sqrt(squared_distance) * (np.sqrt(2 * self.nu) / scale)
         if self.nu == 0.5:
             return np.exp(-r)
         r = np.minimum(r, 1e3)  # the value is 0 by then, and ∞ · 0 is not

@@ -1,12 +1,14 @@
 """The part of scikit-learn's estimator protocol that all learners share."""
 
+import inspect
+import numbers
 import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from kernelkit.data.read import align, read_table
 from kernelkit.data.table import Table
@@ -65,12 +67,15 @@ class KernelLearner(BaseEstimator):  # type: ignore[misc]
     def _warn_unconverged(
         self, training: Training, measure: str, reached: float, cure: str
     ) -> None:
+        cause = training.scale_advice() or "the problem is ill-conditioned for that tol:"
+        frame, level = inspect.currentframe(), 1
+        while frame and frame.f_globals["__name__"].startswith(("kernelkit.", "contextlib")):
+            frame, level = frame.f_back, level + 1
         warnings.warn(
             f"{type(self).__name__} stopped with {measure} of {reached:.2g}, above "
-            f"tol={self.tol:g}. The problem is too ill-conditioned for float64; "
-            f"{training.scale_advice()}{cure}.",
+            f"tol={self.tol:g}. Most likely {cause} {cure}.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=level,
         )
 
     def _keep(self, table: Table, training: Training, **fitted: Any) -> None:
@@ -91,6 +96,13 @@ class KernelLearner(BaseEstimator):  # type: ignore[misc]
         if table.width != self.n_features_in_ and table.names is None and used is None:
             table.numbers()  # of two faults, scikit-learn expects a bad value to be named first
         return align(table, names, self.n_features_in_, type(self).__name__, used)
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed for NumPy's generator, from any of scikit-learn's forms of `random_state`."""
+    if isinstance(random_state, numbers.Integral) and int(random_state) >= 0:
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def _as_kernel(kernel: Any) -> Kernel:

@@ -20,7 +20,7 @@ from kernelkit.runtime.threads import team
 class Expansion:
     """f(x) = Σᵢ cᵢ k(x, aᵢ) + b, with a column of c for each output.
 
-    If it is `primal`, the kernel is linear and f(x) = φ(x)·c + b. If c is sparse, `groups` gives a
+    If it is `primal`, the kernel is linear and f(x) = φ(x)·c + b. If c is sparse, `labels` gives a
     label to each anchor such that those with one label have their values in the same few columns.
     """
 
@@ -28,7 +28,7 @@ class Expansion:
     coefficients: Any
     intercept: Floats
     primal: bool = False
-    groups: Indices | None = None
+    labels: Indices | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Expansion, attrs.astuple(self, recurse=False)  # without what is cached
@@ -65,10 +65,10 @@ class Expansion:
 
     @cached_property
     def _dense_blocks(self) -> list[tuple[Indices, Indices, Floats]]:
-        assert self.groups is not None
+        assert self.labels is not None
         blocks = []
-        for label in np.unique(self.groups):
-            anchors = np.flatnonzero(self.groups == label)
+        for label in np.unique(self.labels):
+            anchors = np.flatnonzero(self.labels == label)
             own = self.coefficients[anchors]
             columns = np.unique(own.indices)
             blocks.append((anchors, columns, own[:, columns].toarray()))

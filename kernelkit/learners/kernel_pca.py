@@ -12,11 +12,12 @@ from kernelkit.data.read import read_table
 from kernelkit.data.table import as_dense
 from kernelkit.data.targets import read_weights
 from kernelkit.gram.centred import CentredGram
+from kernelkit.gram.operator import Gram
 from kernelkit.gram.stored import store_if_faster
 from kernelkit.kernels.anchored import AnchoredRows
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
-from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
+from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
 from kernelkit.learners.feature_space import Subspace
 from kernelkit.learners.training import Training
 from kernelkit.mercer.report import abbreviated
@@ -24,6 +25,7 @@ from kernelkit.runtime import memory
 from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.eigen import eigenpairs_holding, leading_eigenpairs
+from kernelkit.solvers.eigenpairs import Eigenpairs
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):  # type: ignore[misc]
@@ -34,10 +36,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
     kernel : any kernel
     n_components : a count; a share of the variance between 0 and 1; or `None` for all that there
         are. Components beyond the rank are columns of zeros.
-    tol : the residual ‖Kv − λv‖/λ allowed for each eigenpair
-    solver : "dense" stores the matrix, "krylov" does not, and "auto" takes the faster
+    tol : the residual ‖Kv − λv‖/λ allowed for each eigenpair, beyond rounding in K
+    solver : "dense" needs the whole matrix, "krylov" does not, and "auto" takes the faster
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
+    random_state : seeds the iterative solver, whose result it changes only within `tol`
 
     Attributes
     ----------
@@ -58,6 +61,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         solver: str = "auto",
         indefinite: str = "raise",
         progress: bool | str = "auto",
+        random_state: Any = 0,
     ) -> None:
         self.kernel = kernel
         self.n_components = n_components
@@ -65,6 +69,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         self.solver = solver
         self.indefinite = indefinite
         self.progress = progress
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components. `y` is ignored."""
@@ -87,10 +92,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         It is exact for a linear kernel, and otherwise a local optimum found from the nearest
         training row. The kernel must be numeric, with no user's function in it.
         """
-        subspace, scores = (
-            self._known_subspace("inverse_transform"),
-            as_dense(read_table(X).numbers()),
-        )
+        subspace = self._known_subspace("inverse_transform")
+        scores = as_dense(read_table(X).numbers())
         if scores.shape[1] != self.n_components_:
             raise ValueError(
                 f"X has {scores.shape[1]} columns, but inverse_transform takes the scores on "
@@ -127,53 +130,32 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             training = Training.prepare(
                 self.kernel, X, table, weights, indefinite=self.indefinite, centred=True
             )
-            groups = training.groups
-            gram = CentredGram(store_if_faster(training.gram, passes=5), groups.weights)
-            options: Any = {"tol": self.tol, "method": self.solver, "report": report}
-            if count:
-                pairs = leading_eigenpairs(gram, count, **options)
-            else:
-                pairs = eigenpairs_holding(gram, share, **options)
-        if not pairs.converged:
-            cure = "raise tol"
-            self._warn_unconverged(training, "an eigenpair residual", pairs.residual, cure)
+            gram = training.gram
+            gram = store_if_faster(gram, passes=5) if gram.features() is None else gram
+            centred = CentredGram(gram, training.groups.weights)
+            solve: Any = leading_eigenpairs if count else eigenpairs_holding
+            pairs = solve(
+                centred, count or share, tol=self.tol, method=self.solver,
+                seed=seed_from(self.random_state), report=report,
+            )  # fmt: skip
+        residual = max(pairs.residual, self._hidden_share(training, centred, pairs, count))
+        if residual > self.tol:
+            self._warn_unconverged(training, "an eigenpair residual", residual, "raise tol")
+        fitted, scores = _components(training, centred, pairs, count, len(table))
+        self._keep(table, training, converged_=bool(residual <= self.tol), **fitted)
+        return scores[training.groups.group_of] if weights.all() else None
 
-        def padded(array: Floats) -> Floats:
-            result = np.zeros((*array.shape[:-1], count or max(1, len(pairs.values))))
-            result[..., : array.shape[-1]] = array
-            return result
+    def _hidden_share(self, training: Training, gram: Gram, pairs: Eigenpairs, count: int) -> float:
+        """Rounding, as a share of the faintest term's variance, if it touches a wanted component.
 
-        roots, vectors = gram.roots[:, None], gram.project(pairs.vectors)
-        signs = _signs(vectors / roots)
-        coefficients = padded(vectors * roots * (signs / np.sqrt(pairs.values)))
-        eigenvalues, eigenvectors = (
-            padded(pairs.values),
-            np.zeros((len(table), len(coefficients.T))),
-        )
-        eigenvectors[groups.members] = padded(vectors / roots * signs)[groups.group_of]
-        normal = None if pairs.directions is None else padded(pairs.directions * signs)
-        offset = -gram.mean_output(coefficients, normal)
-        total = groups.weights.sum()
-        degrees_of_freedom = total - min(1.0, total / len(groups.members))
-        scores, subspace = padded(pairs.images / roots * (signs / np.sqrt(pairs.values))), None
-        if isinstance(training.anchored, AnchoredRows) and training.clipped is None:
-            shares = groups.weights / total
-            subspace = Subspace(training.anchored, shares, coefficients, scores, gram.means)
-        self._keep(
-            table,
-            training,
-            eigenvalues_=eigenvalues,
-            eigenvectors_=eigenvectors,
-            explained_variance_=eigenvalues / (degrees_of_freedom or 1.0),
-            explained_variance_ratio_=eigenvalues
-            / max(gram.diagonal().sum(), eigenvalues.sum(), 1e-300),
-            n_components_=len(eigenvalues),
-            converged_=pairs.converged,
-            n_iter_=pairs.iterations,
-            _expansion=training.expansion(coefficients, offset, normal),
-            _subspace=subspace,
-        )
-        return scores[groups.group_of] if weights.all() else None
+        Components sink into rounding on any data. That is a fault only if a whole term does.
+        """
+        if pairs.directions is not None:
+            return 0.0
+        noise = float(np.linalg.norm(gram.rounding()))
+        if count and len(pairs.values) == count and noise <= self.tol * pairs.values[-1]:
+            return 0.0
+        return noise / (training.least_variance() * float(training.groups.weights.sum()))
 
     def _wanted(self) -> tuple[int, float]:
         """The number of components asked for or, if that is 0, the share of the variance."""
@@ -188,6 +170,42 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             "n_components must be a whole number of at least 1, a share of the variance between "
             f"0 and 1, or None for all, not {wanted!r}"
         )
+
+
+def _components(
+    training: Training, gram: CentredGram, pairs: Eigenpairs, count: int, row_count: int
+) -> tuple[dict[str, Any], Floats]:
+    """The fitted attributes and the distinct rows' scores, with zeros beyond the rank."""
+    groups, count = training.groups, count or max(1, len(pairs.values))
+
+    def padded(array: Floats) -> Floats:
+        result = np.zeros((*array.shape[:-1], count))
+        result[..., : array.shape[-1]] = array
+        return result
+
+    roots, vectors = gram.roots[:, None], gram.project(pairs.vectors)
+    signs = _signs(vectors / roots)
+    coefficients = padded(vectors * roots * (signs / np.sqrt(pairs.values)))
+    scores = padded(pairs.images / roots * (signs / np.sqrt(pairs.values)))
+    normal = None if pairs.directions is None else padded(pairs.directions * signs)
+    values, eigenvectors = padded(pairs.values), np.zeros((row_count, count))
+    eigenvectors[groups.members] = padded(vectors / roots * signs)[groups.group_of]
+    total, subspace = groups.weights.sum(), None
+    degrees_of_freedom = total - min(1.0, total / len(groups.members))
+    if isinstance(training.anchored, AnchoredRows) and training.clipped is None:
+        shares = groups.weights / total
+        subspace = Subspace(training.anchored, shares, coefficients, scores, gram.means)
+    offset = -gram.mean_output(coefficients, normal)
+    return {
+        "eigenvalues_": values,
+        "eigenvectors_": eigenvectors,
+        "explained_variance_": values / (degrees_of_freedom or 1.0),
+        "explained_variance_ratio_": values / max(gram.diagonal().sum(), values.sum(), 1e-300),
+        "n_components_": count,
+        "n_iter_": pairs.iterations,
+        "_expansion": training.expansion(coefficients, offset, normal),
+        "_subspace": subspace,
+    }, scores
 
 
 def _signs(vectors: Floats) -> Floats:

@@ -10,12 +10,12 @@ from kernelkit.data.read import read_table
 from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
-from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
+from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
 from kernelkit.learners.explain import explain
 from kernelkit.learners.training import Training
 from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.ridge import solve_ridge
+from kernelkit.solvers.ridge import solve_each_alpha
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ignore[misc]
@@ -24,12 +24,13 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
     Parameters
     ----------
     kernel : any kernel
-    alpha : the penalty, 0 or more
+    alpha : the penalty, 0 or more; or one for each target
     fit_intercept : whether to fit b, which is not penalised
     tol : the residual allowed, relative to the target (centred, if there is an intercept)
-    solver : "cholesky" stores the matrix, "cg" does not, and "auto" takes the faster that fits
+    solver : "cholesky" needs the whole matrix, "cg" does not, and "auto" takes the faster that fits
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
+    random_state : seeds the iterative solver, whose result it changes only within `tol`
 
     Attributes
     ----------
@@ -42,13 +43,14 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
     def __init__(
         self,
         kernel: Kernel = DEFAULT_KERNEL,
-        alpha: float = 1.0,
+        alpha: Any = 1.0,
         fit_intercept: bool = True,
         tol: float = 1e-6,
         solver: str = "auto",
         *,
         indefinite: str = "raise",
         progress: bool | str = "auto",
+        random_state: Any = 0,
     ) -> None:
         self.kernel = kernel
         self.alpha = alpha
@@ -57,42 +59,38 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         self.solver = solver
         self.indefinite = indefinite
         self.progress = progress
+        self.random_state = random_state
 
     @team()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to one target, or to a column for each of several."""
         self._check_settings(solver=("auto", "cholesky", "cg"), fit_intercept=(True, False))
-        alpha = checked(self.alpha, "alpha", NOT_NEGATIVE)
         table = read_table(X)
         given, weights = read_targets(y, len(table)), read_weights(sample_weight, len(table))
         targets = given.reshape(len(table), -1)
+        alphas = self._alphas(targets.shape[1])
         with progress_bar(self.progress, "KernelRidge") as report:
             training = Training.prepare(
-                self.kernel,
-                X,
-                table,
-                weights,
-                indefinite=self.indefinite,
+                self.kernel, X, table, weights, indefinite=self.indefinite,
                 centred=self.fit_intercept,
-            )
+            )  # fmt: skip
             groups = training.groups
             means, deviations = groups.split(targets)
-            solution = solve_ridge(
-                training.gram, means, groups.weights, alpha,
-                intercept=self.fit_intercept, tol=self.tol, method=self.solver, report=report,
+            solution = solve_each_alpha(
+                training.gram, means, groups.weights, alphas, intercept=self.fit_intercept,
+                tol=self.tol, method=self.solver, seed=seed_from(self.random_state), report=report,
             )  # fmt: skip
         if not solution.converged:
-            self._warn_unconverged(
-                training,
-                "a relative residual",
-                solution.residual,
-                'raise alpha, or give solver="cholesky" the memory that it needs',
-            )
+            cure = "raise alpha or tol"
+            if self.solver != "cholesky" and solution.iterations > 50:
+                cure += ', or use solver="cholesky"'
+            self._warn_unconverged(training, "a relative residual", solution.residual, cure)
         # Each row's own coefficient is wᵢ(yᵢ − f(xᵢ))/α; equal rows share their group's.
         dual = np.zeros_like(targets)
         dual[groups.members] = solution.coefficients[groups.group_of] * groups.shares[:, None]
-        if alpha:
-            dual[groups.members] += deviations * weights[groups.members, None] / alpha
+        dual[groups.members] += (
+            deviations * weights[groups.members, None] / np.where(alphas, alphas, np.inf)
+        )
         fitted = solution.coefficients, solution.intercept, solution.normal
         intercept = training.public_intercept(*fitted)
         self._keep(
@@ -121,3 +119,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         table = self._new_rows(X)
         shares = explain(self._expansion, self._baseline, table)
         return shares if self.dual_coef_.ndim == 2 else {n: s[:, 0] for n, s in shares.items()}
+
+    def _alphas(self, target_count: int) -> Floats:
+        given = list(self.alpha) if np.ndim(self.alpha) else [self.alpha]
+        if len(given) not in (1, target_count):
+            raise ValueError(f"alpha has {len(given)} values, but y has {target_count} targets")
+        return np.resize([checked(each, "alpha", NOT_NEGATIVE) for each in given], target_count)

@@ -5,12 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.distinct import Groups
 from kernelkit.data.read import read_table
 from kernelkit.data.targets import read_labels, read_weights
+from kernelkit.kernels.anchored import AnchoredRows
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.dot_product import Linear
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
@@ -104,7 +107,9 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
                 start=self._warm_start(classes, groups, len(table)), report=report,
             )  # fmt: skip
         if not found.converged:
-            self._warn_unconverged(training, "a KKT gap", found.residuals.max(), "lower C")
+            self._warn_unconverged(
+                training, "a KKT gap", found.residuals.max(), "lower C or raise tol"
+            )
 
         coefficients = by_pair(found, len(own_labels))
         packed = libsvm_layout(found, own_labels, len(classes))
@@ -132,6 +137,18 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
             _baseline=training.baseline(),
         )
         return self
+
+    @property
+    def coef_(self) -> Any:
+        """For the kernel `Linear()`, the normal of each pair's hyperplane, as scikit-learn's."""
+        check_is_fitted(self)
+        if self.kernel_ != Linear():
+            raise AttributeError("coef_ exists only for the kernel Linear(); see explain()")
+        margins, sign = self._margins, -1 if len(self.classes_) == 2 else 1
+        if margins.primal:
+            return sign * margins.coefficients.T
+        assert isinstance(margins.anchored, AnchoredRows)
+        return sign * (margins.coefficients.T @ margins.anchored.points.table.values)
 
     def decision_function(self, X: Any) -> Floats:
         """For two classes, a value that is positive for the second; for more, a score for each."""

@@ -10,10 +10,11 @@ from kernelkit.data.distinct import Groups, group_rows
 from kernelkit.data.table import Table
 from kernelkit.errors import NotMercerError
 from kernelkit.gram.operator import Gram
-from kernelkit.kernels.algebra import terms_of
-from kernelkit.kernels.anchored import Anchored, anchor, check_square
+from kernelkit.kernels.anchored import Anchored, anchor
+from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
+from kernelkit.kernels.parameters import named_terms
 from kernelkit.learners.expansion import Expansion
 from kernelkit.learners.explain import Baseline
 from kernelkit.mercer import clip
@@ -87,8 +88,8 @@ class Training:
             return Expansion(self.anchored.take(np.arange(1)), normal, intercept, primal=True)
         needed = np.flatnonzero(abs(coefficients).sum(axis=1))
         needed = needed if len(needed) else np.arange(1)
-        groups = None if labels is None else labels[needed]
-        return Expansion(self.anchored.take(needed), coefficients[needed], intercept, groups=groups)
+        own = None if labels is None else labels[needed]
+        return Expansion(self.anchored.take(needed), coefficients[needed], intercept, labels=own)
 
     def baseline(self) -> Baseline:
         """What `explain` measures from."""
@@ -103,13 +104,22 @@ class Training:
         """The intercept that goes with the kernel as the user wrote it."""
         return intercept + self.anchored.lost_offset(coefficients, normal)  # type: ignore[no-any-return]
 
+    def least_variance(self) -> float:
+        """Roughly, the least variance in feature space that any term of the kernel contributes."""
+        rows = self.rows.take(np.arange(0, len(self.rows), max(1, len(self.rows) // 64)))
+        sizes = []
+        for term in named_terms(self.kernel).values():
+            block = anchor(term, rows).gram().block()
+            sizes.append(np.abs(block - block[0] - (block[:, :1] - block[0, 0])).max())
+        return float(min((size for size in sizes if size), default=np.inf))
+
     def scale_advice(self) -> str:
         """Name the kernel's term with the largest values, if they are large enough to blame."""
-        terms = terms_of(self.kernel)
+        terms = list(named_terms(self.kernel).values())
         sizes = [np.abs(anchor(term, self.rows).gram().diagonal()).max() for term in terms]
         if max(sizes) < 1e3:
             return ""
         return (
             f"the scale of the data makes {abbreviated(terms[np.argmax(sizes)])} as large as "
-            f"{max(sizes):.1e}, so rounding hides its detail: use .standardized() on it, or "
+            f"{max(sizes):.1e}, so rounding hides its detail: use .standardized() on it, or"
         )

@@ -10,8 +10,9 @@ from sklearn.utils import _safe_indexing
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table, as_dense
-from kernelkit.gram.stored import largest_asymmetry
-from kernelkit.kernels.anchored import SYMMETRY_TOLERANCE, anchor, check_square
+from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
+from kernelkit.kernels.anchored import anchor
+from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Function, Precomputed
 from kernelkit.mercer import search
@@ -72,7 +73,7 @@ def _generated_reports(kernel: Kernel) -> Iterator[MercerReport]:
         try:
             with np.errstate(all="ignore"):
                 trial = _Trial(kernel, kernel._resolve(table, None), table, None)
-        except (ValueError, IndexError):  # these points are outside the kernel's domain
+        except Exception:  # a user's function may raise anything on points outside its domain
             continue
         yield trial.report()
 
@@ -110,7 +111,9 @@ class _Trial:
             f"eigenvalue of the {'centred ' * self.centred}Gram matrix is {lowest.value:.3g}"
         )
         vouched = any(isinstance(part, Function) for part in self.kernel._walk())
-        if (unproved or vouched) and search.is_negative(matrix, lowest, self.precision):
+        if (unproved or vouched) and search.is_negative(
+            matrix, lowest, self.precision, self.centred
+        ):
             short = search.shortened(matrix, lowest, self.centred, self._convinces)
             finding += (
                 f". The witness is {len(short.rows)} of them, with coefficients c for which "
@@ -126,7 +129,7 @@ class _Trial:
 
     def _convinces(self, direction: search.Direction) -> bool:
         """Whether it is clearly negative, even if the kernel resolves on these rows alone."""
-        if not search.is_negative(self.matrix, direction, 100 * self.precision):
+        if not search.is_negative(self.matrix, direction, 100 * self.precision, self.centred):
             return False
         if self.kernel._is_resolved:
             return True

@@ -31,6 +31,9 @@ class Clipped:
 
     def in_original_kernel(self, coefficients: Any) -> Floats:
         """The columns c' for which Σ c'ᵢ k(x, xᵢ) = Σ cᵢ k₊(x, xᵢ) at every x."""
+        outputs = coefficients.shape[1]
+        job = f'indefinite="clip" with {outputs:,} outputs (pairs of classes, for SVC)'
+        memory.require(24 * len(self.roots) * outputs, job, 'use indefinite="allow"')
         left, right = self.vectors * self.roots[:, None], self.vectors / self.roots[:, None]
         return left @ (coefficients.T @ right).T  # type: ignore[no-any-return]
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.distance import RBF
 from kernelkit.kernels.wrappers import On
 
 _ROWS = 60
@@ -20,8 +19,13 @@ def generated_tables(kernel: Kernel) -> Iterator[Table]:
     columns = [column for part in parts if isinstance(part, On) for column in part.columns]
     names = list(dict.fromkeys(column for column in columns if isinstance(column, str)))
     least = max([len(names), *(c + 1 if c >= 0 else -c for c in columns if isinstance(c, int))])
-    gammas = [p.gamma for p in parts if isinstance(p, RBF) and isinstance(p.gamma, tuple)]
-    widths = dict.fromkeys(max(least, width) for width in (*map(len, gammas), *_WIDTHS))
+    values = [
+        getattr(part, field.name) for part in parts if not part._parts for field in part._fields
+    ]
+    per_column = [
+        value for value in values if isinstance(value, tuple) and value
+    ]  # a value a column
+    widths = dict.fromkeys(max(least, width) for width in (*map(len, per_column), *_WIDTHS))
     rng = np.random.default_rng(0)
     for scale in _SCALES:
         for width in widths:

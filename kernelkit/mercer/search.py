@@ -9,6 +9,7 @@ import scipy.linalg
 from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Function, Precomputed
+from kernelkit.solvers.dense import extreme_eigenpairs
 
 #: Rounding each entry by a share ε moves an eigenvalue by at most ε‖K‖_F. These are that ε, with
 #: room for the operations behind an entry. A user's values may have been computed in float32.
@@ -32,23 +33,21 @@ def precision_of(kernel: Kernel) -> float:
 def is_positive(matrix: Floats, precision: float, centred: bool) -> bool:
     """Whether no eigenvalue is negative beyond rounding. Cholesky tells faster than eigenvalues."""
     tested, scale = _prepared(matrix, centred)
-    tested.flat[:: len(tested) + 1] += precision * np.linalg.norm(matrix / scale) + 1e-300
+    tested.flat[:: len(tested) + 1] += _allowance(matrix, precision, centred) / scale + 1e-300
     return not scipy.linalg.lapack.dpotrf(tested.T, clean=0, overwrite_a=1)[1]
 
 
 def lowest_direction(matrix: Floats, rows: Indices, centred: bool) -> Direction:
     """The smallest eigenpair of the matrix among `rows`."""
     tested, scale = _prepared(matrix[np.ix_(rows, rows)], centred)
-    values, vectors = scipy.linalg.eigh(tested, subset_by_index=(0, 0))
-    if not len(values):  # the subset driver can fail on clustered eigenvalues
-        values, vectors = scipy.linalg.eigh(tested, driver="evd")
-    return Direction(rows, vectors[:, 0], float(values[0] * scale))
+    values, vectors = extreme_eigenpairs(lambda: -tested.T, len(rows), 1)
+    return Direction(rows, vectors[:, 0], float(-values[0] * scale))
 
 
-def is_negative(matrix: Floats, direction: Direction, precision: float) -> bool:
+def is_negative(matrix: Floats, direction: Direction, precision: float, centred: bool) -> bool:
     """Whether a direction's value is below 0 beyond rounding."""
     block = matrix[np.ix_(direction.rows, direction.rows)]
-    return bool(direction.value < -precision * np.hypot.reduce(block.ravel()))
+    return direction.value < -_allowance(block, precision, centred)
 
 
 def shortened(
@@ -67,6 +66,17 @@ def shortened(
         else:
             break
     return direction
+
+
+def _allowance(matrix: Floats, precision: float, centred: bool) -> float:
+    """How far below 0 rounding can move an eigenvalue."""
+    norm = float(scipy.linalg.norm(matrix.ravel(), check_finite=False))
+    with np.errstate(over="ignore"):
+        if not centred or np.array_equal(matrix.astype(np.float32), matrix):
+            return precision * norm
+    # A constant added in float64 changes nothing once centred, and must not hide a fault.
+    varying = float(scipy.linalg.norm(matrix.ravel() - matrix.mean(), check_finite=False))
+    return precision * varying + _OUR_PRECISION * norm
 
 
 def _prepared(matrix: Floats, centred: bool) -> tuple[Floats, float]:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
@@ -31,23 +31,26 @@ def progress_bar(mode: bool | str, title: str) -> Iterator[Report]:
     if not mode or (mode == "auto" and not watched):
         yield silent
         return
-    appears = time.monotonic() + (_AUTO_DELAY if mode == "auto" else 0.0)
-    bar: Any = None
+    bars: list[Any] = []
 
     def report(share: float) -> None:
-        nonlocal bar
-        if bar is None and time.monotonic() >= appears:
-            bar = _open_bar(title)
-        if bar is not None:
+        for bar in bars:
             bar.update(max(0.0, min(share, 1.0) - bar.n))
 
+    # A timer opens it, since the job may be deep in one LAPACK call when the time comes.
+    timer = threading.Timer(_AUTO_DELAY, lambda: bars.append(_open_bar(title)))
+    if mode == "auto" and _AUTO_DELAY:
+        timer.start()
+    else:
+        timer.function()
     try:
-        report(0.0)
         yield report
-        if bar is not None:
-            report(1.0)
+        report(1.0)
     finally:
-        if bar is not None:
+        timer.cancel()
+        if timer.is_alive():
+            timer.join()
+        for bar in bars:
             bar.close()
 
 

@@ -1,13 +1,14 @@
-"""Linear algebra on matrices with one long side. Products are shared out among threads."""
+"""Small pieces of dense linear algebra. Products with a long side are shared out among threads."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 
-from kernelkit.arrays import EPSILON, Floats
-from kernelkit.runtime.threads import run_all, spans
-
-#: Rough nanoseconds for one multiply-add in a matrix product, and for reading one float64.
-FLOP_COST, READ_COST = 0.03, 0.5
+from kernelkit.arrays import Floats
+from kernelkit.gram.costs import FLOP_COST, READ_COST
+from kernelkit.runtime.threads import run_all, spans, threaded_blas
 
 
 def column_spans(count: int, cost: float) -> list[slice]:
@@ -36,13 +37,6 @@ def combine(weights: Floats, A: Floats) -> Floats:
     return result
 
 
-def significant_svd(features: Floats) -> tuple[Floats, Floats, Floats]:
-    """U, s and Vᵀ, without the singular values that rounding alone could make."""
-    left, values, right = scipy.linalg.svd(features, full_matrices=False)
-    kept = values > 16 * EPSILON * np.sqrt(max(features.shape)) * values[0]
-    return left[:, kept], values[kept], right[kept]
-
-
 def column_dots(A: Floats, B: Floats) -> Floats:
     """The inner product of each column of A with that column of B."""
     return np.einsum("ij,ij->j", A, B)  # type: ignore[no-any-return]
@@ -51,3 +45,18 @@ def column_dots(A: Floats, B: Floats) -> Floats:
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """top/bottom, and 0 where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros_like(top), where=np.abs(bottom) > 1e-290)
+
+
+def extreme_eigenpairs(make: Callable[[], Floats], size: int, count: int) -> tuple[Floats, Floats]:
+    """The `count` largest eigenpairs, largest first, of the matrix that `make` gives to destroy."""
+    values = vectors = np.empty(0)
+    drivers: list[dict[str, Any]] = [
+        {"subset_by_index": (size - count, size - 1)},
+        {"driver": "evd"},
+    ]
+    for options in drivers[8 * count >= size :]:
+        if len(values) < count:  # the subset driver can return too few when eigenvalues cluster
+            matrix = make()
+            with threaded_blas(size):
+                values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, **options)
+    return values[::-1][:count], vectors[:, ::-1][:, :count]

@@ -13,10 +13,11 @@ import numpy as np
 import scipy.linalg
 
 from kernelkit.arrays import EPSILON, Floats, Mask
+from kernelkit.gram.costs import FLOP_COST
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import checkpoint, threaded_blas
 from kernelkit.solvers.box import Box, measure
-from kernelkit.solvers.dense import FLOP_COST, column_dots, inner
+from kernelkit.solvers.dense import column_dots, inner
 
 _MOST_STEPS, _MOST_FINISHES = 120, 6
 

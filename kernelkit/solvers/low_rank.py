@@ -7,10 +7,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from kernelkit.arrays import Floats, Indices
+from kernelkit.gram.costs import FLOP_COST
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import run_all
-from kernelkit.solvers.dense import FLOP_COST, column_dots, column_spans
+from kernelkit.solvers.dense import column_dots, column_spans
 from kernelkit.solvers.precision import COARSER
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 32, 160
@@ -42,12 +43,14 @@ def factor_cost(gram: Gram, rank: int, single: bool) -> float:
     return len(gram) * rank * (gram.cost + (rank * FLOP_COST + 10) / (1 + single))
 
 
-def growing_factor(gram: Gram, max_rank: int, single: bool = False) -> Iterator[Factor]:
+def growing_factor(
+    gram: Gram, max_rank: int, single: bool = False, seed: int = 0
+) -> Iterator[Factor]:
     """Yield ever better factors, until one is exact or has `max_rank`, or K proves indefinite.
 
     With `single` they are in float32, and exact only to that precision.
     """
-    count, rank, rng = len(gram), 0, np.random.default_rng(0)
+    count, rank, rng = len(gram), 0, np.random.default_rng(seed)
     # The system commits only the pages that get written.
     rows = np.empty((max_rank, count), np.float32 if single else np.float64)
     residual, rounding = gram.diagonal(), gram.rounding() * (COARSER / 8 if single else 1)

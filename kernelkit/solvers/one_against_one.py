@@ -1,6 +1,7 @@
 """A soft-margin classifier for each pair of classes, all on one Gram operator."""
 
 import itertools
+from collections.abc import Iterator
 from functools import cache
 
 import attrs
@@ -14,6 +15,8 @@ from kernelkit.runtime.threads import run_all, team
 from kernelkit.solvers import cvxopt_qp, small_qps
 from kernelkit.solvers.box import Box
 from kernelkit.solvers.qp import solve_qp
+
+_BAND_POINTS = 1024  # small classes are stored two bands of about this many points at a time
 
 
 @attrs.frozen(eq=False)
@@ -69,7 +72,9 @@ def solve_pairs(
     if use_cvxopt:
         cvxopt_qp.check_size(int(sizes.max()))
     entries = np.square(sizes, dtype=float)
-    gram = store_if_faster(gram, _passes(sizes) @ entries / len(gram) ** 2)
+    gram = store_if_faster(
+        gram, entries.sum() / len(gram) ** 2 / (2 if sizes.max() > small_qps.LARGEST else 1)
+    )
     for pair in range(len(ends)) if use_cvxopt or start is not None else ():
         span, own, own_box = problem(pair)
         if use_cvxopt:
@@ -78,18 +83,22 @@ def solve_pairs(
             other = np.where(signs[span] > 0, ends[pair, 1] - 1, ends[pair, 0])
             beta[span] = own_box.feasible(signs[span] * start[points[span], other], 0.0)
 
-    results, finished = np.zeros((len(ends), 5)), np.zeros(len(ends))
-    if isinstance(gram, StoredGram):
-        results = small_qps.solve_small(gram, points, starts, signs, box, beta, tol)
-        results[:, 0] = np.maximum(results[:, 0], 0) + results[:, 1]
-        finished[results[:, 0] <= tol] = 1
+    results = np.zeros((len(ends), 5))
+    results[:, 0] = np.inf
+    small = np.flatnonzero(sizes <= small_qps.LARGEST)
+    for batch, stored, places in _stored_batches(gram, labels, ends, small):
+        small_qps.solve_small(stored, batch, places, points, starts, signs, box, beta, tol, results)
+    results[:, 0] = np.maximum(results[:, 0], 0) + results[:, 1]
+    finished = np.where(results[:, 0] <= tol, 1.0, 0.0)
     gaps, _, intercepts, objectives, steps = results.T
     shares = entries / entries.sum()
+    done = float(shares @ finished)
 
     def solve(pair: int) -> None:
         def report_own(share: float) -> None:
-            finished[pair] = share
-            report(float(shares @ finished))
+            nonlocal done
+            done, finished[pair] = done + shares[pair] * (share - finished[pair]), share
+            report(done)
 
         span, own, own_box = problem(pair)
         found = solve_qp(
@@ -113,6 +122,19 @@ def solve_pairs(
     )  # fmt: skip
 
 
-def _passes(sizes: Indices) -> Floats:
-    """How many times each problem would compute its own matrix, with overheads counted in."""
-    return np.where(sizes <= small_qps.LARGEST, 1 + (1000 / sizes) ** 2, 0.5)
+def _stored_batches(
+    gram: Gram, labels: Indices, ends: Indices, pairs: Indices
+) -> Iterator[tuple[Indices, StoredGram, Indices]]:
+    """Batches of `pairs`, each with a matrix that holds its points and their places in it."""
+    if isinstance(gram, StoredGram):
+        yield pairs, gram, np.arange(len(gram))
+        return
+    counts = np.bincount(labels)
+    band = np.where(counts < small_qps.LARGEST, counts, 0).cumsum() // (_BAND_POINTS + 1)
+    keys = band[ends[pairs]] @ [len(counts) * small_qps.LARGEST, 1]
+    for key in np.unique(keys):
+        batch = pairs[keys == key]
+        wanted = np.zeros(len(counts), dtype=bool)
+        wanted[ends[batch]] = True
+        held = np.flatnonzero(wanted[labels])
+        yield batch, StoredGram(gram.block(held, held)), np.cumsum(wanted[labels]) - 1

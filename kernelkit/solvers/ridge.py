@@ -7,6 +7,7 @@ Tropp and Webber, 2023), or the whole Cholesky factor, which ends the iteration 
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import attrs
 import numpy as np
@@ -14,13 +15,15 @@ import scipy.linalg
 
 from kernelkit.arrays import EPSILON, Floats
 from kernelkit.gram.centred import CentredGram, WeightedGram
+from kernelkit.gram.costs import FLOP_COST, READ_COST
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.stored import store_if_faster
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import team, threaded_blas
 from kernelkit.solvers.conjugate_gradients import MOST_STEPS, Attempt, ConjugateGradients
-from kernelkit.solvers.dense import FLOP_COST, READ_COST, combine, inner, significant_svd
+from kernelkit.solvers.dense import combine, inner
+from kernelkit.solvers.features import significant_svd
 from kernelkit.solvers.low_rank import factor_cost, growing_factor, largest_rank
 from kernelkit.solvers.precision import COARSER, coarse_twin, fits_float32
 
@@ -45,7 +48,7 @@ class RidgeSolution:
 @team()
 def solve_ridge(
     gram: Gram, targets: Floats, weights: Floats, alpha: float, *, intercept: bool, tol: float,
-    method: str = "auto", report: Report = silent,
+    method: str = "auto", seed: int = 0, report: Report = silent,
 ) -> RidgeSolution:  # fmt: skip
     """Solve for each column of `targets`, to a weighted residual of `tol` times its own norm."""
     count = len(gram)
@@ -70,7 +73,9 @@ def solve_ridge(
         solution, normal = _in_feature_space(features, right, alpha)
     else:
         solver = ConjugateGradients(system, alpha, right / scales, tol, report)
-        for attempt in _attempts(system, alpha, method, targets.shape[1]) if right.any() else ():
+        for attempt in (
+            _attempts(system, alpha, method, targets.shape[1], seed) if right.any() else ()
+        ):
             if solver.run(attempt):
                 break
         solution, steps = solver.solution * scales, max(1, solver.steps)
@@ -78,12 +83,32 @@ def solve_ridge(
     coefficients = system.project(solution) * system.roots[:, None]
     if isinstance(system, CentredGram):
         mean -= system.mean_output(coefficients, normal)
-    return RidgeSolution(coefficients, mean, error, steps, error <= tol, normal)
+    return RidgeSolution(coefficients, mean, error, steps, bool(error <= tol), normal)
+
+
+def solve_each_alpha(
+    gram: Gram, targets: Floats, weights: Floats, alphas: Floats, **options: Any
+) -> RidgeSolution:
+    """`solve_ridge`, with an α for each target."""
+    parts = [
+        solve_ridge(gram, targets[:, alphas == alpha], weights, alpha, **options)
+        for alpha in sorted(set(alphas.tolist()))
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    order = alphas.argsort(kind="stable").argsort()
+    coefficients, intercepts, residuals, steps, converged, normals = zip(
+        *(attrs.astuple(part, recurse=False) for part in parts), strict=True
+    )
+    return RidgeSolution(
+        np.hstack(coefficients)[:, order], np.hstack(intercepts)[order], max(residuals), max(steps),
+        all(converged), None if normals[0] is None else np.hstack(normals)[:, order],
+    )  # fmt: skip
 
 
 def _in_feature_space(features: Floats, right: Floats, alpha: float) -> tuple[Floats, Floats]:
     """The solution z, and Φᵀz. For α = 0 it is the least-squares solution of least norm."""
-    left, values, directions = significant_svd(features)
+    left, values, directions = significant_svd(features, cutoff=1e-13)
     inside = left.T @ right
     shrunk = inside / (values**2 + alpha)[:, None]
     outside = (right - left @ inside) / alpha if alpha and len(values) < len(right) else 0
@@ -114,7 +139,9 @@ def _iterative_cost(gram: Gram, targets: Floats) -> float:
     return steps + len(gram) * 600**2 * FLOP_COST
 
 
-def _attempts(system: WeightedGram, alpha: float, method: str, targets: int) -> Iterator[Attempt]:
+def _attempts(
+    system: WeightedGram, alpha: float, method: str, targets: int, seed: int
+) -> Iterator[Attempt]:
     """Ever stronger and costlier preconditioners. Each is tried for as long as the next takes."""
     count, step_cost = len(system), _step_cost(system, targets)
     direct_cost = _direct_cost(count, system.cost) if method == "auto" else math.inf
@@ -125,7 +152,7 @@ def _attempts(system: WeightedGram, alpha: float, method: str, targets: int) -> 
         single = alpha > 2 * COARSER * rounding and fits_float32(system)
         fast = coarse_twin(system)[0] if single else system
         step_cost, patience = _step_cost(fast, targets), 1.0
-        for factor in growing_factor(system, largest_rank(count, single), single):
+        for factor in growing_factor(system, largest_rank(count, single), single, seed):
             spent = factor_cost(system, len(factor.rows), single)
             each = step_cost + factor.rows.nbytes * READ_COST / 4
             expected = 7 * math.sqrt(1 + factor.gain / shift)

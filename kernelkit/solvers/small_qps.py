@@ -24,46 +24,45 @@ LARGEST = 1024  # variables
 _MOST_TIME = 1e7  # nanoseconds for one problem; one that needs more needs another method
 _TASK_ENTRIES = 2**19
 _SIGNATURE = (
-    "void(Array(f8, 2, 'C', readonly=True), f8[::1], intp[::1], intp[::1], intp[::1], f8[::1], "
-    "f8[::1], f8[::1], f8[::1], f8, f8[:, ::1], f8[:, ::1], f8[:, ::1])"
+    "void(Array(f8, 2, 'C', readonly=True), f8[::1], intp[::1], intp[::1], intp[::1], intp[::1], "
+    "f8[::1], f8[::1], f8[::1], f8[::1], f8, f8[:, ::1], f8[:, ::1], intp[::1], f8[:, ::1])"
 )
 
 
 def solve_small(
-    gram: StoredGram, points: Indices, starts: Indices, targets: Floats, box: Box, beta: Floats,
-    tol: float,
-) -> Floats:  # fmt: skip
-    """Improve `beta` in place. Problem p is at `starts[p]:starts[p + 1]` in the other arrays.
+    gram: StoredGram, chosen: Indices, places: Indices, points: Indices, starts: Indices,
+    targets: Floats, box: Box, beta: Floats, tol: float, results: Floats,
+) -> None:  # fmt: skip
+    """Improve `beta` in place for the `chosen` problems, of at most `LARGEST` variables.
 
-    Returns a row for each problem, with the fields of `Measures` and the number of steps. Problems
-    of more than `LARGEST` variables are left alone, and their gap is given as infinite.
+    Problem p is at `starts[p]:starts[p + 1]` in `points` and the arrays after it; `places` gives a
+    point's row in `gram`. Its row of `results` gets the fields of `Measures` and the step count.
     """
-    sizes = np.diff(starts)
-    results = np.zeros((len(sizes), 5))
-    results[:, 0] = np.inf
-    chosen = np.flatnonzero(sizes <= LARGEST)
+    sizes = starts[1:] - starts[:-1]
     compiled, rounding = compile_function(_solve_each, _SIGNATURE), gram.rounding()
 
     def task(problems: Indices) -> None:
         size = sizes[problems].max()
         compiled(
-            gram.matrix, rounding, problems, points, starts, targets, *box, beta, 0.9 * tol,
-            np.empty((size, size)), np.empty((BLOCK_ROWS, size)), results,
+            gram.matrix, rounding, problems, places, points, starts, targets, *box, beta,
+            0.9 * tol, np.empty((size, size)),
+            np.empty((BLOCK_ROWS, size)), np.empty(size, np.intp), results,
         )  # fmt: skip
 
     batch = np.cumsum(np.square(sizes[chosen] + 100)) // _TASK_ENTRIES
     cuts = [0, *np.flatnonzero(batch[1:] != batch[:-1]) + 1, len(chosen)]
     run_all(task, [chosen[a:b] for a, b in itertools.pairwise(cuts) if a < b])
-    return results
 
 
 def _solve_each(
-    K: Any, rounding: Any, problems: Any, points: Any, starts: Any, targets: Any, lower: Any,
-    upper: Any, beta: Any, goal: float, tile: Any, own: Any, results: Any,
+    K: Any, rounding: Any, problems: Any, places: Any, points: Any, starts: Any, targets: Any,
+    lower: Any, upper: Any, beta: Any, goal: float, tile: Any, own: Any, indices: Any, results: Any,
 ) -> None:  # fmt: skip
     for problem in problems:
         first, last = starts[problem], starts[problem + 1]
-        size, indices, residual = last - first, points[first:last], own[RESIDUAL]
+        size, residual = last - first, own[RESIDUAL]
+        for i in range(size):
+            indices[i] = places[points[first + i]]
         for i in range(size):
             row = K[indices[i]]
             for j in range(size):

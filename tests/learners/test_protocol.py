@@ -154,7 +154,7 @@ def test_what_is_not_a_kernel_gets_a_hint(learner, kernel, hint):
         (True, False, np.inf, True),
         (False, True, 0, False),
         ("auto", True, 0, True),
-        ("auto", True, np.inf, False),
+        ("auto", True, 1e6, False),
         ("auto", False, 0, False),
     ],
 )

@@ -52,7 +52,9 @@ class Layout:
             assert isinstance(metric, Metric)
             pair = features[p]
             sides = list(pair[:1] if left is right else pair)
-            columns, filled = sides[0].shape[1], max(map(_values_in_a_row, sides))
+            counts = [side.shape[0] for side in sides]
+            columns = sides[0].shape[1]
+            filled = float(np.dot([*map(_values_in_a_row, sides)], counts)) / sum(counts)
             is_sparse = 2 * filled + 16 < columns
             sample = None if is_sparse else as_dense(_sample(sides[-1]))
             by_product = metric is Metric.SQUARED_DISTANCE and (

@@ -1,0 +1,42 @@
+"""From the arguments of `k(X, Y)` to a Gram operator."""
+
+from typing import Any
+
+from kernelkit.data.read import align, read_table
+from kernelkit.data.table import Table
+from kernelkit.gram.operator import Gram
+from kernelkit.kernels.anchored import anchor
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.opaque import Function, Precomputed
+
+
+def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
+    """The operator for `kernel(X, Y)`, from users' input."""
+    left = read_table(X)
+    if Y is None:
+        check_square(kernel, left)
+        return anchor(kernel._resolve(left, None), left).gram()
+    if not kernel._is_resolved:
+        raise ValueError(
+            f"{kernel!r} depends on its training rows, so k(X, Y) is ambiguous; call "
+            "kernel.resolve(X_train) first, and use the kernel that it returns for every matrix"
+        )
+    right = left if Y is X else read_table(Y, "Y")
+    if isinstance(kernel, Precomputed):
+        left = align(left, None, len(right), "Precomputed(), with a column for each row of Y,")
+    elif Y is X and not any(isinstance(part, Function) for part in kernel._walk()):
+        return anchor(kernel, left).gram()  # a function's asymmetry must not be mirrored away
+    elif left.width != right.width and not (left.names and right.names):
+        raise ValueError(f"X has {left.width} columns, but Y has {right.width}")
+    else:
+        left = align(left, right.names, right.width, "Y", kernel._columns_used(right))
+    return anchor(kernel, right).against(left)
+
+
+def check_square(kernel: Kernel, table: Table) -> None:
+    """Refuse a precomputed matrix of the wrong shape to train on."""
+    if isinstance(kernel, Precomputed) and len(table) != table.width:
+        table.numbers()
+        raise ValueError(
+            f"Precomputed() needs a square Gram matrix, but X is {len(table)} × {table.width}"
+        )
