@@ -11,6 +11,7 @@ from scipy import sparse
 from kernelkit.data.table import Table
 
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_, type(None))
+_WITH_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 
 
 def read_table(X: Any, name: str = "X") -> Table:
@@ -141,8 +142,8 @@ def _read_objects(column: Any) -> Any:
         column[[type(value) in markers for value in column]] = None
     if np.timedelta64 not in kinds and all(issubclass(k, _NUMBER_TYPES) for k in kinds - markers):
         return column.astype(np.float64)
-    if any(issubclass(kind, float | np.floating) for kind in kinds):
-        column[[isinstance(v, float | np.floating) and v != v for v in column]] = None
+    if any(issubclass(kind, _WITH_NAN) for kind in kinds):
+        column[[isinstance(v, _WITH_NAN) and v != v for v in column]] = None
     return column
 
 

@@ -6,9 +6,11 @@ up to three code points have a column of their own; other tokens are hashed, and
 share a column with a chance of 1 in 10 million.
 """
 
+import datetime
 import hashlib
 import math
 import numbers
+from decimal import Decimal
 from typing import Any
 
 import attrs
@@ -20,6 +22,7 @@ from kernelkit.data.table import Table, as_dense
 
 _COLUMNS = 2**62
 _CODE_POINTS = 0x110000
+_EXACT = 2**53  # from here on, one float64 stands for several whole numbers
 
 
 def category_keys(table: Table, position: int) -> Any:
@@ -32,13 +35,26 @@ def category_keys(table: Table, position: int) -> Any:
     except TypeError:  # lists and the like, which only their text can stand for
         values = [None if value is None else str(value) for value in values]
         known = dict.fromkeys(values)
-    for value in known:
-        if value is None or isinstance(value, numbers.Real | np.bool_):
-            known[value] = _number_keys(np.array([value], dtype=np.float64))[0]
-        else:
-            text = f"{isinstance(value, str):d}{value}".encode(errors="surrogatepass")
-            known[value] = int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
-    return np.fromiter(map(known.__getitem__, values), dtype=np.uint64, count=len(values))
+    keys = {value: _key(value) for value in known}
+    return np.fromiter(map(keys.__getitem__, values), dtype=np.uint64, count=len(values))
+
+
+def _key(value: Any) -> Any:
+    if isinstance(value, numbers.Real | Decimal | np.bool_ | None):
+        number = np.array([value], dtype=np.float64)
+        if not _EXACT <= abs(number[0]) < math.inf:
+            return _number_keys(number)[0]
+        value = int(value)  # type: ignore[arg-type]
+    spelling = _moment(value) if isinstance(value, datetime.date | np.datetime64) else value
+    text = f"{isinstance(value, str):d}{spelling}".encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
+
+
+def _moment(value: Any) -> str:
+    """One spelling for a point in time, whatever its type, unit or time zone."""
+    if getattr(value, "tzinfo", None) is not None:
+        return _moment(value.astimezone(datetime.UTC).replace(tzinfo=None)) + "Z"
+    return str(np.datetime_as_string(np.datetime64(getattr(value, "asm8", value)), unit="auto"))
 
 
 def code_points(texts: Any) -> tuple[Any, Indices]:
@@ -54,7 +70,7 @@ class Categories:
 
     def __call__(self, table: Table) -> Table:
         advice = "float64 can't tell such categories apart; pass them as strings"
-        table.refuse(lambda values: np.abs(values) > 2**53, "value", "beyond 2⁵³; ", advice)
+        table.refuse(lambda values: np.abs(values) >= _EXACT, "value", "2⁵³ or more; ", advice)
         keys = [
             mix(mix(category_keys(table, position)) + np.uint64(position))
             for position in range(table.width)
