@@ -40,7 +40,10 @@ def category_keys(table: Table, position: int) -> Any:
 
 
 def _key(value: Any) -> Any:
-    if isinstance(value, numbers.Real | Decimal | np.bool_ | None):
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        span = value if isinstance(value, np.timedelta64) else getattr(value, "asm8", value)
+        value = f"after {_moment(np.datetime64(0, 'Y') + np.timedelta64(span))}".encode()
+    elif isinstance(value, numbers.Real | Decimal | np.bool_ | None):
         number = np.array([value], dtype=np.float64)
         if not _EXACT <= abs(number[0]) < math.inf:
             return _number_keys(number)[0]

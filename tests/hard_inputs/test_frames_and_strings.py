@@ -126,6 +126,12 @@ def test_dates_as_categories_match_by_value():
     np.testing.assert_array_equal(kk.Overlap()(aware, elsewhere), np.eye(3))
 
 
+def test_durations_as_categories_match_by_value():
+    spans = [datetime.timedelta(days=1), datetime.timedelta(seconds=-1), None]
+    for column in (pl.Series(spans), np.array(spans, dtype="timedelta64[ns]")[:, None]):
+        np.testing.assert_array_equal(kk.Overlap()(column, pd.Series(spans)), np.eye(3))
+
+
 def test_long_identifiers_are_never_confused():
     identifiers = [2**53, 2**53 + 1]
     with pytest.raises(ValueError, match="pass them as strings"):
