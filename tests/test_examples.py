@@ -43,6 +43,24 @@ RESULTS = {
         "KernelRidge test R^2": (0.784, 0.002),
         "KernelPCA share of the variance": (0.303, 0.002),
     },
+    "mixed_table": {
+        "Test accuracy": (0.873, 0.01),
+        "Largest gap between summed shares and decision value": "0.000000",
+    },
+    "strings": {
+        "Spectrum test accuracy": (0.920, 0.02),
+        "Subsequence test accuracy": (1.0, 0.01),
+    },
+    "forecast": {
+        "RBF alone forecast RMSE": (9.089, 0.01),
+        "Trend + season forecast RMSE": (0.387, 0.002),
+        "Largest error in the recovered season": (0.082, 0.002),
+    },
+    "denoise": {
+        "Noisy mean squared error": (0.0620, 0.0002),
+        "Linear mean squared error": (0.0293, 0.0002),
+        "RBF mean squared error": (0.0165, 0.0005),
+    },
 }
 
 
