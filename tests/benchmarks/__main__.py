@@ -10,9 +10,17 @@ import statistics
 from importlib import metadata
 from unittest import SkipTest
 
-from tests.benchmarks import gram_cases, harness, pca_cases, process_cases, ridge_cases, svc_cases
+from tests.benchmarks import (
+    gram_cases,
+    harness,
+    pca_cases,
+    process_cases,
+    ridge_cases,
+    svc_cases,
+    table_cases,
+)
 
-MODULES = (svc_cases, ridge_cases, pca_cases, gram_cases, process_cases)
+MODULES = (svc_cases, ridge_cases, pca_cases, gram_cases, table_cases, process_cases)
 PACKAGES = (
     "kernelkit",
     "scikit-learn",

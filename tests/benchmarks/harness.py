@@ -16,7 +16,10 @@ _LONG = 2.0  # seconds; a call that takes longer is timed once
 
 
 class Contest(NamedTuple):
-    """One job. `judge(ours, theirs)` describes the quality of our result beside a peer's."""
+    """One job. `judge(ours, theirs)` describes the quality of our result beside a peer's.
+
+    A peer with a `share` attribute does only that share of the job, and its time is scaled up.
+    """
 
     ours: Callable[[], Any]
     peers: dict[str, Callable[[], Any]]
@@ -80,7 +83,7 @@ def _time(call):
     start, calls = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < _SHORTEST_TIMING or not calls:
         result, calls = call(), calls + 1
-    return elapsed / calls, result
+    return elapsed / calls / getattr(call, "share", 1), result
 
 
 def _peak(call):
