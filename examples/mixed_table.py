@@ -30,7 +30,7 @@ def generated_applications(count=1200):
 
 
 table = pd.read_csv(sys.argv[1]) if len(sys.argv) > 1 else generated_applications()
-table["note"] = table["note"].fillna("")
+table["note"] = table["note"].astype("string").fillna("")
 train, test = train_test_split(table, random_state=0)
 
 # No part selects "repaid", so the model never sees it.
