@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 from scipy import sparse
 
-from kernelkit.arrays import Indices, Matrix
+from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.sparse_columns import take_columns
 
 #: A column's position or name.
@@ -64,6 +64,20 @@ class Table:
             self.row_ids,
             positions if self.column_ids is None else self.column_ids[positions],
         )
+
+    def reduced_to(self, used: set[int], weights: Floats) -> Table:
+        """Forget what the other columns hold: they become their mean, NaN for text, 0 if sparse."""
+        if sparse.issparse(self.values):
+            values = self.values.copy()
+            values.data[~np.isin(values.indices, list(used))] = 0
+            values.eliminate_zeros()
+            return self.with_values(values)
+        values, unused = self.values.copy(), sorted(set(range(self.width)) - used)
+        with np.errstate(over="ignore", invalid="ignore"):
+            values[:, unused] = weights / weights.sum() @ values[:, unused]
+        values[:, sorted(self.other.keys() - used)] = np.nan
+        other = {position: self.other[position] for position in self.other.keys() & used}
+        return Table(values, self.names, other, self.row_ids, self.column_ids)
 
     def with_values(self, values: Matrix) -> Table:
         """The same rows and columns after a change of units."""

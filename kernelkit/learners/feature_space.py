@@ -58,7 +58,7 @@ class Subspace:
     def pre_images(self, scores: Floats) -> Any:
         """The rows whose images are nearest to the points with these scores.
 
-        Columns that the kernel does not read are those of the nearest training row.
+        Columns that the kernel does not read are as `Table.reduced_to` left them.
         """
         for part in self.anchored.kernel._walk():
             if isinstance(part, SymbolicKernel | Function | After):

@@ -51,6 +51,8 @@ class Training:
                 table if used is None else table.select(sorted(used)), weights, labels
             )
             rows = table.take(groups.leaders)
+            if used is not None and len(used) < table.width:  # a model keeps only what it reads
+                rows = rows.reduced_to(used, groups.weights)
         resolved = kernel._resolve(rows, groups.weights)
         report = refute_on_training_rows(
             kernel, resolved, rows, X, centred=centred, symmetry_only=indefinite != "raise"

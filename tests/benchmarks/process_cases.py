@@ -84,6 +84,7 @@ CASES = [
     case("new process", "the same, with nothing compiled", new_process, True),
     case("new process", "15,000 rows, with nothing compiled", new_process, True, 100),
     case("two threads", "SVC, codrna", two_threads, "SVC", "codrna", None),
+    case("two threads", "SVC, 100,000 rows", two_threads, "SVC", "synthetic", None),
     case("two threads", "SVC, letter", two_threads, "SVC", "letter", None),
     case("two threads", "ridge, protein_casp", two_threads, "KernelRidge", "protein_casp", 30_000),
     case("two threads", "kernel PCA, codrna", two_threads, "KernelPCA", "codrna", 30_000),

@@ -93,12 +93,28 @@ def test_pre_images_follow_the_units_and_not_the_container(change):
     assert np.abs(found - expected).max() < 1e-4 * np.ptp(expected)
 
 
-def test_unread_columns_come_from_a_training_row():
+def test_unread_text_columns_come_back_as_nan():
     frame = people(30)[0]
     model = kk.KernelPCA(kk.RBF().on("income", "age").standardized(), n_components=None).fit(frame)
     found = model.inverse_transform(model.transform(frame))
     assert_close(found[:, :2].astype(float), frame[["age", "income"]].to_numpy(), 1e-5)
-    assert found[:, 2:].tolist() == frame.iloc[:, 2:].to_numpy().tolist()
+    assert np.isnan(found[:, 2:]).all()
+
+
+def test_unread_numbers_come_back_as_their_mean():
+    X = np.random.default_rng(0).standard_normal((30, 3))
+    model = kk.KernelPCA(kk.Linear().on(0, 2), n_components=None).fit(X)
+    found = model.inverse_transform(model.transform(X))
+    assert_close(found, np.where([True, False, True], X, X.mean(axis=0)))
+
+
+@pytest.mark.parametrize("learner", [kk.KernelPCA, kk.KernelRidge])
+def test_a_model_does_not_keep_what_it_does_not_read(learner):
+    frame = people(30)[0].assign(secret="classified", code=np.arange(30) + 0.123456)
+    stored = pickle.dumps(learner(kk.RBF().on("income", "age")).fit(frame, np.arange(30)))
+    assert b"classified" not in stored
+    assert frame["code"].to_numpy()[7].tobytes() not in stored
+    assert frame["income"].to_numpy(float)[7].tobytes() in stored
 
 
 @pytest.mark.parametrize(
