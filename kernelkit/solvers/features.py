@@ -29,5 +29,6 @@ def significant_svd(features: Floats, cutoff: float) -> tuple[Floats, Floats, Fl
     left, values, right = left[:, kept], values[kept] * (work[0] / work[1]), right[:, kept]
     # V's entries are only right to within ε, and a huge column magnifies that: make ΦV = Us hold.
     error = scipy.linalg.solve_triangular(triangle[:rank, :rank], left * values - small @ right)
+    error[np.abs(error) < 1e-12 * values] = 0  # rounding, which a tiny column would magnify
     right[pivots] += error / scales[pivots, None]
     return basis[:, :rank] @ left, values, right.T

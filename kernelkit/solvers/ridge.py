@@ -114,7 +114,8 @@ def _in_feature_space(features: Floats, right: Floats, alpha: float) -> tuple[Fl
     outside = (right - left @ inside) / alpha if alpha and len(values) < len(right) else 0
     solution, normal = left @ shrunk + outside, directions.T @ (values[:, None] * shrunk)
     # Rounding leaves some of `outside` along the features, where the kernel would magnify it.
-    solution -= left @ (directions @ (features.T @ solution - normal) / values[:, None])
+    stray = directions @ (features.T @ solution - normal)
+    solution -= left @ (stray * (values / (values**2 + alpha))[:, None])
     return solution, normal
 
 

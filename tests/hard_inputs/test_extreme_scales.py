@@ -34,6 +34,15 @@ def test_linear_pca_keeps_columns_beside_a_huge_one():
     assert_allclose(model.transform(TIMESTAMPS)[:, 1:], scores[:, 1:], atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_linear_ridge_meets_its_equations_with_columns_of_every_scale(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.standard_normal((33, 30)) * 10 ** rng.uniform(-8, 6, 30)
+    t = rng.standard_normal(33)
+    model = kk.KernelRidge(kk.Linear(), alpha=1e7, fit_intercept=False).fit(rows, t)
+    assert_allclose(rows @ (rows.T @ model.dual_coef_) + 1e7 * model.dual_coef_, t, atol=1e-6)
+
+
 def test_linear_pca_finds_the_rank_of_shifted_rows():
     flat = X[:, :2] @ X[:2] + 1e5
     assert kk.KernelPCA(kk.Linear(), None).fit(flat).n_components_ == 2
