@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.moments import column_moments
@@ -71,19 +72,20 @@ class Subspace:
         used = self.anchored.kernel._columns_used(table)
         read = np.arange(table.width) if used is None else np.array(sorted(used), dtype=np.intp)
         rows = table.select(read.tolist()).values if used is not None else table.values
-        cost = len(table) * len(plan.program.steps) + 20 * len(read)
+        cost, directions = len(table) * len(plan.program.steps) + 20 * len(read), None
+        if _is_affine(plan):  # then the same combination of the rows has that very image
+            mean = self.shares @ rows
+            directions = self.coefficients.T @ (rows if sparse.issparse(rows) else rows - mean)
+            cost = table.width
         found = []
         for span in spans(len(scores), _ENTRIES_AT_ONCE // cost):
-            near = table.take(self._nearest(scores[span]))
+            own = scores[span]
+            near = table.take(self._nearest(own) if directions is None else np.zeros(len(own), int))
             near = attrs.evolve(near, values=as_dense(near.values), row_ids=None)
-            if _is_affine(plan):  # then the same combination of the rows has that very image
-                mean = self.shares @ rows
-                directions = self.coefficients.T @ (
-                    rows - mean if isinstance(rows, np.ndarray) else rows
-                )
-                near.values[:, read] = mean + scores[span] @ directions
+            if directions is not None:
+                near.values[:, read] = mean + own @ directions
             elif len(read):
-                near.values[:, read] = self._descend(scores[span], near, read, rows)
+                near.values[:, read] = self._descend(own, near, read, rows)
             found.append(near.as_array())
         return np.concatenate(found)
 
