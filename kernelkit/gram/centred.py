@@ -91,7 +91,11 @@ class CentredGram(WeightedGram):
         return super().rounding() + EPSILON * 2 * np.abs(self.means) * self.weights
 
     def project(self, V: Floats) -> Floats:
-        along: Floats = np.multiply.outer(self.roots, self.roots @ V / self.weights.sum())
+        # What is there already is left alone: taking rounding off every entry would swamp the
+        # tiny ones, which belong to the points with the largest kernel values.
+        excess = self.roots @ V
+        excess = excess * (np.abs(excess) > 4 * EPSILON * (self.roots @ np.abs(V)))
+        along: Floats = np.multiply.outer(self.roots, excess / self.weights.sum())
         return V - along
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:

@@ -1,6 +1,6 @@
 """The quadratic program behind every support vector machine, and its optimality conditions.
 
-    minimise ½βᵀKβ − tᵀβ   subject to   lower ≤ β ≤ upper,   Σβ fixed
+    minimise ½βᵀKβ − tᵀβ   subject to   lower ≤ β ≤ upper,   Σβ = 0
 
 For classification β = yα and t = y. With the residual r = t − Kβ, a point is optimal when some
 b has r ≤ b wherever β can rise and r ≥ b wherever β can fall. That b is the intercept.

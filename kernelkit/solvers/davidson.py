@@ -47,6 +47,8 @@ class _Preconditioner:
             ::-1
         ]
         self.values, self.mixes = values[kept], vectors[:, kept] / np.sqrt(values[kept])
+        # The size of the eigenvalues left out, beside the least of those to start from.
+        self.missed = min(factor.gain / self.values[:block][-1], 1.0) if len(kept) else 1.0
 
     def guesses(self) -> Floats:
         return combine(self.mixes[:, : self.block].T, self.rows)
@@ -112,8 +114,9 @@ def davidson(
         "ask for fewer components",
     )
     preconditioner, space = _Preconditioner(gram, block, seed), _Subspace(capacity, size)
-    # A little noise reaches whatever the factor has missed altogether.
-    new = np.random.default_rng(seed).standard_normal((block, size)) * (1e-4 / math.sqrt(size))
+    # Noise reaches what the factor has missed altogether, which is much if the spectrum is flat.
+    new = np.random.default_rng(seed).standard_normal((block, size))
+    new *= max(preconditioner.missed**2, 1e-4) / math.sqrt(size)
     new[: len(preconditioner.values)] += preconditioner.guesses()
     iteration = 0
     while iteration < passes and space.extend(new, gram):

@@ -28,7 +28,7 @@ def solve_qp(
     gram: Gram, targets: Floats, box: Box, *, tol: float, start: Floats | None = None,
     report: Report = silent,
 ) -> QPSolution:  # fmt: skip
-    """Minimise ½βᵀKβ − tᵀβ in the box, keeping the sum of `start`, a feasible point (default 0)."""
+    """Minimise ½βᵀKβ − tᵀβ in the box with Σβ = 0, from the feasible point `start` (default 0)."""
     state = _State(gram, targets, box)
     if start is not None and start.any():
         state.move_to(start)
@@ -87,6 +87,7 @@ class _State:
 
     def move_to(self, beta: Floats, only_downhill: bool = False) -> bool:
         """Go to `beta`, unless that is uphill and must not be. Says whether it went."""
+        beta = self.box.feasible(beta, 0.0)  # millions of steps let the sum drift
         change = beta - self.beta
         moved, support = np.flatnonzero(change), np.flatnonzero(beta)
         # Updating is cheaper than starting afresh, but its errors add up.
