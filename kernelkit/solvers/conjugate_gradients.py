@@ -34,15 +34,13 @@ class ConjugateGradients:
     tol: float
     report: Report
     steps: int = 0
+    error: float = attrs.field(init=False)
     solution: Floats = attrs.field(init=False)
     residual: Floats = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
         self.solution, self.residual = np.zeros_like(self.right), self.right.copy()
-
-    @property
-    def error(self) -> float:
-        return float(np.linalg.norm(self.residual, axis=0).max())
+        self.error = _longest(self.residual)
 
     def noise(self, solution: Floats | None = None) -> float:
         """How far rounding in the kernel's entries leaves the residual uncertain."""
@@ -96,14 +94,15 @@ class ConjugateGradients:
                 break
             smooth_x += share * (x - smooth_x)
             smooth_r += share * (r - smooth_r)
-            history.append(np.linalg.norm(smooth_r, axis=0).max())
+            history.append(_longest(smooth_r))
             self.report(share_done(1.0, history[-1], self.tol))
             if self._is_hopeless(history, smooth_x):
                 break
         best = self.system.project(smooth_x)
         residual = self.right - self.system.matmul(best) - self.alpha * best
-        better = np.linalg.norm(residual, axis=0) < np.linalg.norm(self.residual, axis=0)
+        better = column_dots(residual, residual) < column_dots(self.residual, self.residual)
         self.solution[:, better], self.residual[:, better] = best[:, better], residual[:, better]
+        self.error = _longest(self.residual)
 
     def _is_hopeless(self, history: list[float], solution: Floats) -> bool:
         """Whether the residual has sunk into rounding, or all but stopped falling."""
@@ -111,3 +110,7 @@ class ConjugateGradients:
             return False
         stalled = len(history) >= 200 and history[-1] > 0.9 * history[len(history) // 2]
         return stalled or history[-1] < self.noise(solution) / 4
+
+
+def _longest(columns: Floats) -> float:
+    return math.sqrt(column_dots(columns, columns).max())

@@ -63,7 +63,8 @@ class FusedGram(PlannedGram):
             return block
         group = loop.group(loop.right, columns)
         entries = self._task_entries(block.size / (1 + mirrored), self.cost + 1)
-        height = _round_up(min(math.sqrt(entries), len(rows)), group if mirrored else TILE_ROWS)
+        side = math.sqrt(entries * (1 + mirrored))  # a square on the diagonal is half the work
+        height = _round_up(min(side, len(rows)), group if mirrored else TILE_ROWS)
         width = height if mirrored else _round_up(entries / height, group)
         areas = [
             (down.start, down.stop, across.start, across.stop)
