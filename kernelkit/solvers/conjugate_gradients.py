@@ -17,7 +17,10 @@ MOST_STEPS = 2000
 
 
 class Attempt(NamedTuple):
-    """An approximate inverse of A + αI, how many steps to give it, and a faster stand-in for A."""
+    """An approximate inverse of A + αI, how many steps to give it, and a faster stand-in for A.
+
+    An inverse that is exact up to rounding has no stand-in.
+    """
 
     invert: Callable[[Floats], Floats]
     steps: int
@@ -55,7 +58,11 @@ class ConjugateGradients:
         while self.steps < last_step:
             before = self.error
             with np.errstate(over="ignore", invalid="ignore"):
-                self._descend(operator, attempt.invert, last_step)
+                if attempt.fast is None and not self.steps:  # an exact inverse needs no search
+                    self._try(attempt.invert(self.right))
+                    self.steps = 1
+                else:
+                    self._descend(operator, attempt.invert, last_step)
             if self.error + self.noise() <= self.tol:
                 return True
             if attempt.fast is not None and self.error < self.noise():
@@ -67,7 +74,7 @@ class ConjugateGradients:
         return False
 
     def _descend(self, operator: Gram, invert: Callable[[Floats], Floats], last_step: int) -> None:
-        """Iterate from the best solution so far, and then measure the true residual."""
+        """Iterate from the best solution so far."""
         x, r = self.solution.copy(), self.residual.copy()
         smooth_x, smooth_r, history = x.copy(), r.copy(), [self.error]
         direction, image = np.zeros((2, *r.shape))
@@ -98,7 +105,11 @@ class ConjugateGradients:
             self.report(share_done(1.0, history[-1], self.tol))
             if self._is_hopeless(history, smooth_x):
                 break
-        best = self.system.project(smooth_x)
+        self._try(smooth_x)
+
+    def _try(self, solution: Floats) -> None:
+        """Measure the true residual, and keep the columns that are better than those so far."""
+        best = self.system.project(solution)
         residual = self.right - self.system.matmul(best) - self.alpha * best
         better = column_dots(residual, residual) < column_dots(self.residual, self.residual)
         self.solution[:, better], self.residual[:, better] = best[:, better], residual[:, better]
