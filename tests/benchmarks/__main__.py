@@ -37,7 +37,6 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help='a regex on "group: name"')
     parser.add_argument("--quick", action="store_true", help="a few short cases of each kind")
     parser.add_argument("--rounds", type=int, default=3, help="timings of each short call")
-    parser.add_argument("--chart", metavar="FILE", help="save a chart of the fits' ratios")
     options = parser.parse_args()
 
     cases = [case for module in MODULES for case in module.CASES]
@@ -50,11 +49,8 @@ def main():
     ]
     installed = {each.name: each.version for each in metadata.distributions()}
     print(", ".join(f"{name} {installed.get(name, 'is not installed')}" for name in PACKAGES))
-    results = []
     for group, members in itertools.groupby(chosen, key=lambda case: case.group):
-        results += run_group(group, members, options.rounds)
-    if options.chart:
-        save_chart([result for result in results if result.group.endswith("fit")], options.chart)
+        run_group(group, members, options.rounds)
 
 
 def run_group(group, cases, rounds):
@@ -85,33 +81,10 @@ def run_group(group, cases, rounds):
                 ratios.setdefault(name, []).append(seconds / result.seconds)
         means = (f"{statistics.geometric_mean(each):.1f}× {name}" for name, each in ratios.items())
         print(f"\nGeometric means: {', '.join(means)}.")
-    return results
 
 
 def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1e3:.3g} ms"
-
-
-def save_chart(results, path):
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 1 + 0.24 * len(results)), layout="constrained")
-    axes = figure.subplots()
-    places = {id(result): place for place, result in enumerate(results)}
-    for group, members in itertools.groupby(results, key=lambda result: result.group):
-        members = list(members)
-        ratios = [result.ratio for result in members]
-        bars = axes.barh(
-            [places[id(r)] for r in members], [r - 1 for r in ratios], left=1, label=group
-        )
-        axes.bar_label(bars, [f"{ratio:.1f}×" for ratio in ratios], padding=3, fontsize=8)
-    axes.set_yticks(range(len(results)), [result.name for result in results], fontsize=8)
-    axes.set(xscale="log", xlabel="times faster than the fastest peer", xlim=(1, None))
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.margins(x=0.1, y=0.01)
-    axes.invert_yaxis()
-    axes.legend(loc="lower right")
-    figure.savefig(path, dpi=110)
 
 
 if __name__ == "__main__":

@@ -44,9 +44,11 @@ def _agreement(ours, theirs, X, their_X=None):
 def fit(name, gamma, C, count=None, **options):
     X, y, X_test, _ = rows(name, count, **options)
     ours, peers = _models(gamma, C)
+    # intelex is no faster on sparse rows, and on w8a's had not finished after four minutes.
+    formats = {"intelex": X.toarray() if options.get("csr") else X}
     return Contest(
         partial(ours.fit, X, y),
-        {peer: partial(model.fit, X, y) for peer, model in peers.items()},
+        {peer: partial(model.fit, formats.get(peer, X), y) for peer, model in peers.items()},
         partial(_agreement, X=X_test[:2000]),
     )
 
