@@ -26,6 +26,11 @@ def _models(gamma, C):
     return kk.SVC(kernel, C=C), peers
 
 
+def _best_format(peer, X, options):
+    """intelex is no faster on sparse rows, and on w8a's had not finished after four minutes."""
+    return X.toarray() if peer == "intelex" and options.get("csr") else X
+
+
 def _agreement(ours, theirs, X, their_X=None):
     scores = theirs.decision_function(X if their_X is None else their_X)
     # Like ours, and unlike the peer's own `predict`, this settles tied votes by decision values.
@@ -44,11 +49,12 @@ def _agreement(ours, theirs, X, their_X=None):
 def fit(name, gamma, C, count=None, **options):
     X, y, X_test, _ = rows(name, count, **options)
     ours, peers = _models(gamma, C)
-    # intelex is no faster on sparse rows, and on w8a's had not finished after four minutes.
-    formats = {"intelex": X.toarray() if options.get("csr") else X}
     return Contest(
         partial(ours.fit, X, y),
-        {peer: partial(model.fit, formats.get(peer, X), y) for peer, model in peers.items()},
+        {
+            peer: partial(model.fit, _best_format(peer, X, options), y)
+            for peer, model in peers.items()
+        },
         partial(_agreement, X=X_test[:2000]),
     )
 
@@ -77,14 +83,17 @@ def apply(method, name, gamma, C, count, test_rows, **options):
     X, y, X_test, _ = rows(name, count, **options)
     ours, peers = _models(gamma, C)
 
-    def call(model):
-        return partial(getattr(model.fit(X, y), method), X_test[:test_rows])
+    def call(name, model):
+        train, test = (_best_format(name, A, options) for A in (X, X_test[:test_rows]))
+        return partial(getattr(model.fit(train, y), method), test)
 
     def same_labels(a, b):
         return f"{np.mean(a == b):.2%} same labels"
 
     judge = same_labels if method == "predict" else relative_error
-    return Contest(call(ours), {peer: call(model) for peer, model in peers.items()}, judge)
+    return Contest(
+        call("kernelkit", ours), {peer: call(peer, model) for peer, model in peers.items()}, judge
+    )
 
 
 CASES = [
