@@ -17,7 +17,7 @@ from kernelkit.solvers.pair_steps import STEP_COST
 
 # Not powers of two: the columns of such a tile would all fall into the same few cache sets.
 _SMALLEST_BLOCK, _USUAL_BLOCK, _LARGEST_BLOCK = 120, 504, 1000
-_INNER_SHARE = 0.2  # of the gap; solving a block further is undone by the next one
+_INNER_SHARE = 0.1  # of the gap; solving a block further is undone by the next one
 _ROUND_COST = 1e5  # nanoseconds
 
 
