@@ -1,6 +1,6 @@
 """Run kernelkit beside its peers, and print Markdown tables: `python -m tests.benchmarks`.
 
-A name with * is a data set that the library's constants were not tuned on.
+A name with * is a case that the library's constants were not tuned on.
 """
 
 import argparse

@@ -113,7 +113,7 @@ CASES = [
     case("SVC fit", "ijcnn1, 15,000 rows, C = 10,000", fit, "ijcnn1", 2, 1e4, 15_000),
     case("SVC fit", "covtype*", fit, "covtype_15k", 0.05, 100, std=True),
     case("SVC fit", "protein*, 20,000 rows", fit, "protein_classes", 1, 10, 20_000, std=True),
-    case("SVC fit", "california*", fit, "california_classes", 0.5, 100, std=True),
+    case("SVC fit", "california", fit, "california_classes", 0.5, 100, std=True),
     case("SVC compound", "ijcnn1, 15,000 rows", fit_compound),
     case("SVC linear", "ijcnn1", fit, "ijcnn1", None, 1),
     case("SVC linear", "a9a, sparse", fit, "a9a", None, 1, csr=True),
