@@ -1,4 +1,4 @@
-"""Names for the array types that every layer passes around."""
+"""The array types and small array helpers that every layer uses."""
 
 from typing import Any, TypeAlias
 
@@ -13,3 +13,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+def evenly_spaced(count: int, about: int) -> Indices:
+    """A fixed sample of `range(count)`: all of it, or from `about` to twice that many indices."""
+    return np.arange(0, count, max(1, count // about))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelkit.arrays import EPSILON, Floats, Indices
+from kernelkit.arrays import EPSILON, Floats, Indices, evenly_spaced
 from kernelkit.gram.operator import Gram
 
 
@@ -72,7 +72,7 @@ class CentredGram(WeightedGram):
 
     def sketch(self) -> Gram:
         """The matrix centred on the mean of a few points, which takes no pass through it."""
-        twin, sample = copy.copy(self), np.arange(0, len(self), max(1, len(self) // 128))
+        twin, sample = copy.copy(self), evenly_spaced(len(self), 128)
         shares = self.weights[sample] / self.weights[sample].sum()
         twin.means = self.gram.matmul(shares, None, sample)
         twin.grand_mean = float(twin.means[sample] @ shares)

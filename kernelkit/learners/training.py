@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats, Indices
+from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.data.distinct import Groups, group_rows
 from kernelkit.data.table import Table
 from kernelkit.errors import NotMercerError
@@ -108,7 +108,7 @@ class Training:
 
     def least_variance(self) -> float:
         """Roughly, the least variance in feature space that any term of the kernel contributes."""
-        rows = self.rows.take(np.arange(0, len(self.rows), max(1, len(self.rows) // 64)))
+        rows = self.rows.take(evenly_spaced(len(self.rows), 64))
         sizes = []
         for term in named_terms(self.kernel).values():
             block = anchor(term, rows).gram().block()

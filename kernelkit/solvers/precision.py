@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelkit.arrays import EPSILON
+from kernelkit.arrays import EPSILON, evenly_spaced
 from kernelkit.gram.operator import Gram
 
 #: How much coarser float32 is than float64.
@@ -16,7 +16,7 @@ def coarse_twin(gram: Gram) -> tuple[Gram, float]:
     coarse = gram.coarse() if len(gram) ** 2 * gram.cost > _WORTH_IT_FROM else None
     if coarse is None:
         return gram, 0.0
-    sample = np.arange(0, len(gram), max(1, len(gram) // 64))
+    sample = evenly_spaced(len(gram), 64)
     exact = gram.block(sample, sample)
     error = np.abs(coarse.block(sample, sample) - exact).max()
     scale = np.abs(exact).max()

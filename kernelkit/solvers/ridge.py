@@ -65,13 +65,13 @@ def solve_ridge(
     if intercept:
         mean = targets[0] + np.average(targets - targets[0], axis=0, weights=weights)
     right = system.project((targets - mean) * system.roots[:, None])
-    scales = np.abs(right).max(axis=0)  # first, since the squares could overflow
-    scales[scales == 0] = 1
-    scales *= np.linalg.norm(right / scales, axis=0).clip(min=1)
     normal, steps, error = None, 1, EPSILON
     if (features := system.features()) is not None:
         solution, normal = _in_feature_space(features, right, alpha)
     else:
+        scales = np.abs(right).max(axis=0)  # first, since the squares could overflow
+        scales[scales == 0] = 1
+        scales *= np.linalg.norm(right / scales, axis=0).clip(min=1)
         solver = ConjugateGradients(system, alpha, right / scales, tol, report)
         for attempt in (
             _attempts(system, alpha, method, targets.shape[1], seed) if right.any() else ()
