@@ -9,16 +9,46 @@ from kernelkit.kernels.other import Chi2, Constant, Intersection, Laplacian, Tan
 from kernelkit.kernels.text import Overlap, Spectrum, Subsequence
 from kernelkit.learners.kernel_pca import KernelPCA
 from kernelkit.learners.kernel_ridge import KernelRidge
+from kernelkit.learners.one_class import OneClassSVM
 from kernelkit.learners.svc import SVC
+from kernelkit.learners.svr import SVR
 from kernelkit.mercer.check import check_mercer
 from kernelkit.mercer.report import MercerReport, Witness
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
-    "RBF", "SVC", "Chi2", "Constant", "Cosine", "DistanceKernel", "DotProductKernel", "Function",
-    "Intersection", "Kernel", "KernelPCA", "KernelRidge", "Laplacian", "Linear", "Matern",
-    "MercerReport", "NonFiniteKernelError", "NotAKernelError", "NotMercerError", "Overlap",
-    "Periodic", "Polynomial", "Precomputed", "RationalQuadratic", "Sigmoid", "Spectrum",
-    "Subsequence", "Tanimoto", "TooLargeError", "Witness", "check_mercer",
-]  # fmt: skip
+    "RBF",
+    "SVC",
+    "SVR",
+    "Chi2",
+    "Constant",
+    "Cosine",
+    "DistanceKernel",
+    "DotProductKernel",
+    "Function",
+    "Intersection",
+    "Kernel",
+    "KernelPCA",
+    "KernelRidge",
+    "Laplacian",
+    "Linear",
+    "Matern",
+    "MercerReport",
+    "NonFiniteKernelError",
+    "NotAKernelError",
+    "NotMercerError",
+    "OneClassSVM",
+    "Overlap",
+    "Periodic",
+    "Polynomial",
+    "Precomputed",
+    "RationalQuadratic",
+    "Sigmoid",
+    "Spectrum",
+    "Subsequence",
+    "Tanimoto",
+    "TooLargeError",
+    "Witness",
+    "check_mercer",
+]

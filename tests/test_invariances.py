@@ -142,9 +142,10 @@ def scaled_kernel(problem, rng, decades):
 
 
 CHANGES = [row_order, renamed_labels, shift, repeated_rows, sparse_rows, two_threads, scaled_kernel]
+KINDS = (kk.SVC, kk.KernelRidge, kk.KernelPCA)
 COMBINATIONS = [
     (change, kind)
-    for change, kind in itertools.product(CHANGES, oracles.SOLVERS)
+    for change, kind in itertools.product(CHANGES, KINDS)
     if change is not renamed_labels or kind is kk.SVC
 ]
 
@@ -311,7 +312,7 @@ def test_extreme_magnitudes(change, kind):
     assert MET in {result.outcome for case in cases for result in run_case(*case)}
 
 
-@pytest.mark.parametrize("kind", oracles.SOLVERS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_checks_notice_a_slightly_different_kernel(kind):
     problem, _, K, error = make_case(row_order, kind, seed=0, shape=COMPOUND)
     with pytest.raises(AssertionError, match="above"):

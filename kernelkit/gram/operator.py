@@ -65,7 +65,7 @@ class Gram(ABC):
         return None
 
     def subset(self, indices: Indices) -> Gram:
-        """The matrix of some of the points of a symmetric one."""
+        """The matrix of some of the points of a symmetric one. They may be repeated."""
         return _Subset(self, indices)
 
     def coarse(self) -> Gram | None:
@@ -115,4 +115,14 @@ class _Subset(Gram):
         return self.whole._block(self.indices[rows], self.indices[columns], mirrored)
 
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        return self.whole._matmul(V, self.indices[rows], self.indices[columns], mirrored)
+        if not self._repeats:
+            return self.whole._matmul(V, self.indices[rows], self.indices[columns], mirrored)
+        rows, places = np.unique(self.indices[rows], return_inverse=True)
+        columns, slots = np.unique(self.indices[columns], return_inverse=True)
+        summed = np.zeros((len(columns), V.shape[1]))
+        np.add.at(summed, slots, V)
+        return self.whole._matmul(summed, rows, columns, mirrored)[places]
+
+    @cached_property
+    def _repeats(self) -> bool:
+        return bool(np.bincount(self.indices).max() > 1)

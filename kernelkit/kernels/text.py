@@ -8,9 +8,7 @@ from kernelkit.formula.expression import Expression
 from kernelkit.gram.cpu.subsequence import LONGEST, CommonSubsequences
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.validation import WHOLE, Condition, parameter
-
-_SHARE: Condition = ("a number above 0 and at most 1", lambda value: 0 < value <= 1)
+from kernelkit.kernels.validation import SHARE, WHOLE, parameter
 
 
 class SymbolicKernel(Kernel):
@@ -59,7 +57,7 @@ class Subsequence(SymbolicKernel):
     """
 
     length: int = parameter(3, WHOLE)
-    decay: float = parameter(0.5, _SHARE)
+    decay: float = parameter(0.5, SHARE)
 
     def _formula(self, view: View) -> Expression:
         measure = CommonSubsequences(self.length, self.decay)

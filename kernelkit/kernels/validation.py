@@ -14,6 +14,7 @@ Condition = tuple[str, Callable[[float], bool]]
 FINITE: Condition = ("a finite number", lambda value: True)
 POSITIVE: Condition = ("a finite number above 0", lambda value: value > 0)
 NOT_NEGATIVE: Condition = ("a finite number that is not negative", lambda value: value >= 0)
+SHARE: Condition = ("a number above 0 and at most 1", lambda value: 0 < value <= 1)
 WHOLE: Condition = ("a whole number of at least 1", lambda value: value >= 1 and value % 1 == 0)
 
 

@@ -3,7 +3,8 @@
 import inspect
 import numbers
 import warnings
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -37,6 +38,9 @@ class KernelLearner(BaseEstimator):  # type: ignore[misc]
     progress: bool | str
     kernel_: Kernel
 
+    #: Learners that differ only in these share work, when they are fitted by `_fit_each`.
+    _path_parameters: ClassVar[tuple[str, ...]] = ()
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters. `kernel__name` swaps in a changed copy of the immutable kernel."""
         prefix = "kernel__"
@@ -54,6 +58,11 @@ class KernelLearner(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "kernel_")
+
+    def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+        """Fit learners that differ from this one only in `_path_parameters`, in their order."""
+        for learner in learners:
+            learner.fit(X, y, sample_weight)
 
     def _check_settings(self, **choices: tuple[Any, ...]) -> None:
         """Check the shared parameters, and that each one named is among its `choices`."""

@@ -10,28 +10,29 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
 from kernelkit.learners.expansion import Expansion
 from kernelkit.runtime.threads import spans
-from kernelkit.solvers.one_against_one import PairSolutions, pair_ends
+from kernelkit.solvers.one_against_one import pair_ends
+from kernelkit.solvers.problems import Solutions
 
 _DENSE_UP_TO = 10  # pairs; beyond them, most of a row's coefficients are zeros
 _MARGINS_AT_ONCE = 2**22
 
 
-def libsvm_layout(found: PairSolutions, labels: Indices, class_count: int) -> Floats:
+def libsvm_layout(found: Solutions, labels: Indices) -> Floats:
     """The coefficients as in `dual_coef_`: row j is against a point's j-th other class."""
-    own = labels[found.points]
-    other = pair_ends(class_count).sum(axis=1)[found.pairs] - own
+    own, class_count = labels[found.points], labels.max() + 1
+    other = pair_ends(class_count).sum(axis=1)[found.problems] - own
     packed = np.zeros((class_count - 1, len(labels)))
     packed[other - (other > own), found.points] = found.coefficients
     return packed
 
 
-def by_pair(found: PairSolutions, count: int) -> Any:
+def by_pair(found: Solutions, count: int) -> Any:
     """The coefficients of `count` points with a column for each pair; sparse if there are many."""
     shape = (count, len(found.intercepts))
     if shape[1] > _DENSE_UP_TO:
-        return sparse.csr_array((found.coefficients, (found.points, found.pairs)), shape=shape)
+        return sparse.csr_array((found.coefficients, (found.points, found.problems)), shape=shape)
     matrix = np.zeros(shape)
-    matrix[found.points, found.pairs] = found.coefficients
+    matrix[found.points, found.problems] = found.coefficients
     return matrix
 
 

@@ -1,32 +1,26 @@
 """The soft-margin support vector classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.data.distinct import Groups
 from kernelkit.data.read import read_table
 from kernelkit.data.targets import read_labels, read_weights
-from kernelkit.kernels.anchored import AnchoredRows
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.dot_product import Linear
-from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
-from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner
-from kernelkit.learners.expansion import Expansion
-from kernelkit.learners.explain import explain
-from kernelkit.learners.pairs import by_pair, class_scores, libsvm_layout
+from kernelkit.learners.base import DEFAULT_KERNEL
+from kernelkit.learners.pairs import class_scores, libsvm_layout
+from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.learners.training import Training
 from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.one_against_one import solve_pairs
 
 
-class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
+class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
     """The soft-margin support vector classifier; one against one for three or more classes.
 
     Parameters
@@ -51,7 +45,7 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
     converged_, n_iter_ : whether every pair met `tol`, and each pair's number of SMO steps
     """
 
-    _margins: Expansion  # a column for each pair of classes, positive for its first
+    _path_parameters = ("C",)
 
     def __init__(
         self,
@@ -76,105 +70,51 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
         self.indefinite = indefinite
         self.progress = progress
 
-    @team()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows X with the labels y."""
-        self._check_settings(
-            solver=("auto", "smo", "cvxopt"),
-            warm_start=(True, False),
-            decision_function_shape=("ovr", "ovo"),
-        )
-        C = checked(self.C, "C", POSITIVE)
-        table = read_table(X)
-        classes, labels, weights, class_weights = self._weighted_classes(
-            y, sample_weight, len(table)
-        )
-        with progress_bar(self.progress, "SVC") as report:
-            training = Training.prepare(
-                self.kernel,
-                X,
-                table,
-                weights,
-                indefinite=self.indefinite,
-                centred=True,
-                labels=labels,
-            )
-            groups = training.groups
-            own_labels = labels[groups.leaders]
-            found = solve_pairs(
-                training.gram, own_labels, C * class_weights[own_labels] * groups.weights,
-                tol=self.tol, use_cvxopt=self.solver == "cvxopt",
-                start=self._warm_start(classes, groups, len(table)), report=report,
-            )  # fmt: skip
-        if not found.converged:
-            self._warn_unconverged(
-                training, "a KKT gap", found.residuals.max(), "lower C or raise tol"
-            )
-
-        coefficients = by_pair(found, len(own_labels))
-        packed = libsvm_layout(found, own_labels, len(classes))
-        chosen = np.flatnonzero(np.count_nonzero(packed, axis=0)[groups.group_of])
-        chosen = chosen[np.argsort(labels[groups.members[chosen]], kind="stable")]
-        support = groups.members[chosen]
-        sign = -1 if len(classes) == 2 else 1  # scikit-learn turns a lone pair to its second class
-        self._keep(
-            table,
-            training,
-            classes_=classes,
-            class_weight_=class_weights,
-            support_=support.astype(np.int32),
-            support_vectors_=np.empty((0, 0))
-            if isinstance(self.kernel, Precomputed)
-            else table.take(support).as_array(),
-            n_support_=np.bincount(labels[support], minlength=len(classes)).astype(np.int32),
-            dual_coef_=sign * packed[:, groups.group_of[chosen]] * groups.shares[chosen],
-            intercept_=sign * training.public_intercept(coefficients, found.intercepts),
-            objective_=found.objectives,
-            converged_=found.converged,
-            n_iter_=found.iterations,
-            shape_fit_=table.values.shape,
-            _margins=training.expansion(coefficients, found.intercepts, labels=own_labels),
-            _baseline=training.baseline(),
-        )
+        self._fit_each([self], X, y, sample_weight)
         return self
-
-    @property
-    def coef_(self) -> Any:
-        """For the kernel `Linear()`, the normal of each pair's hyperplane, as scikit-learn's."""
-        check_is_fitted(self)
-        if self.kernel_ != Linear():
-            raise AttributeError("coef_ exists only for the kernel Linear(); see explain()")
-        margins, sign = self._margins, -1 if len(self.classes_) == 2 else 1
-        if margins.primal:
-            return sign * margins.coefficients.T
-        assert isinstance(margins.anchored, AnchoredRows)
-        return sign * (margins.coefficients.T @ margins.anchored.points.table.values)
 
     def decision_function(self, X: Any) -> Floats:
         """For two classes, a value that is positive for the second; for more, a score for each."""
         table = self._new_rows(X)
         if len(self.classes_) == 2:
-            return -self._margins(table)[:, 0]
+            return self._expansion(table)[:, 0]
         if self.decision_function_shape == "ovo":
-            return self._margins(table)
-        return class_scores(self._margins, table, len(self.classes_))
+            return self._expansion(table)
+        return class_scores(self._expansion, table, len(self.classes_))
 
     def predict(self, X: Any) -> Any:
         """The class with the most votes. Decision values settle ties."""
-        table = self._new_rows(X)
-        if len(self.classes_) == 2:
-            return self.classes_[(self._margins(table)[:, 0] < 0).astype(np.intp)]
-        return self.classes_[class_scores(self._margins, table, len(self.classes_)).argmax(axis=1)]
+        table, count = self._new_rows(X), len(self.classes_)
+        if count == 2:
+            return self.classes_[(self._expansion(table)[:, 0] > 0).astype(np.intp)]
+        return self.classes_[class_scores(self._expansion, table, count).argmax(axis=1)]
 
-    def explain(self, X: Any) -> dict[str, Floats]:
-        """Split each decision value among the terms of the kernel's sum and "intercept".
-
-        A term's share is measured from its mean over the training rows. With three or more classes
-        the shares have a column for each pair, and add up to the "ovo" decision values.
-        """
-        table = self._new_rows(X)
-        shares = explain(self._margins, self._baseline, table)
-        return {n: -s[:, 0] for n, s in shares.items()} if len(self.classes_) == 2 else shares
+    @team()
+    def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+        self._check_settings(warm_start=(True, False), decision_function_shape=("ovr", "ovo"))
+        costs = [checked(each.C, "C", POSITIVE) for each in learners]
+        table = read_table(X)
+        classes, labels, weights, factors = self._weighted_classes(y, sample_weight, len(table))
+        with progress_bar(self.progress, "SVC") as report:
+            training = Training.prepare(
+                self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
+                labels=labels,
+            )  # fmt: skip
+            groups, start = training.groups, None
+            labels = labels[groups.leaders]
+            if np.array_equal(classes, getattr(self, "classes_", ())):
+                start = self._last_coefficients(groups, len(table))
+            for learner, C in zip(learners, costs, strict=True):
+                found = solve_pairs(
+                    training.gram, labels, C * factors[labels] * groups.weights,
+                    self._options(report), None if start is None else np.abs(start),
+                )  # fmt: skip
+                learner._keep_solutions(
+                    table, training, found, labels, classes_=classes, class_weight_=factors
+                )
+                start = None if learner is learners[-1] else libsvm_layout(found, labels).T
 
     def _weighted_classes(
         self, y: Any, sample_weight: Any, count: int
@@ -209,15 +149,3 @@ class SVC(ClassifierMixin, KernelLearner):  # type: ignore[misc]
         if (stray := set(given) - set(labels)) and set(labels) - set(given):
             raise ValueError(f"class_weight names {list(stray)}, but the classes in y are {labels}")
         return np.array([checked(given.get(c, 1), "a class_weight", NOT_NEGATIVE) for c in labels])
-
-    def _warm_start(self, classes: Any, groups: Groups, count: int) -> Floats | None:
-        """The last fit's α for each distinct row, with a column for each other class."""
-        if not (self.warm_start and self.__sklearn_is_fitted__() and self.shape_fit_[0] == count):
-            return None
-        if not np.array_equal(classes, self.classes_):
-            return None
-        by_row = np.zeros((count, len(classes) - 1))
-        by_row[self.support_] = np.abs(self.dual_coef_.T)
-        alphas = np.zeros((len(groups.leaders), len(classes) - 1))
-        np.add.at(alphas, groups.group_of, by_row[groups.members])
-        return alphas

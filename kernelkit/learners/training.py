@@ -38,9 +38,12 @@ class Training:
     @classmethod
     def prepare(
         cls, kernel: Kernel, X: Any, table: Table, weights: Floats, *, indefinite: str,
-        centred: bool, labels: Indices | None = None,
+        centred: bool, labels: Indices | None = None, keep_origin: bool = False,
     ) -> "Training":  # fmt: skip
-        """Bind `kernel` to `table`, read from X. `centred` says that coefficients will sum to 0."""
+        """Bind `kernel` to `table`, read from X.
+
+        `centred` says that the coefficients will have a fixed sum, which is 0 unless `keep_origin`.
+        """
         check_square(kernel, table)
         if isinstance(kernel, Precomputed):
             groups = group_rows(None, weights)
@@ -67,7 +70,8 @@ class Training:
             clipped = clip.clip(anchored.gram(), groups.weights, precision_of(kernel), centred)
             if clipped is not None:
                 return cls(groups, rows, resolved, anchored, clipped.gram, clipped)
-        anchored = anchored.recentred(groups.weights) if centred else anchored
+        if centred and not keep_origin:
+            anchored = anchored.recentred(groups.weights)
         return cls(groups, rows, resolved, anchored, anchored.gram(), None)
 
     def expansion(

@@ -1,6 +1,6 @@
 """The quadratic program behind every support vector machine, and its optimality conditions.
 
-    minimise ½βᵀKβ − tᵀβ   subject to   lower ≤ β ≤ upper,   Σβ = 0
+    minimise ½βᵀKβ − tᵀβ   subject to   lower ≤ β ≤ upper,   Σβ fixed
 
 For classification β = yα and t = y. With the residual r = t − Kβ, a point is optimal when some
 b has r ≤ b wherever β can rise and r ≥ b wherever β can fall. That b is the intercept.
@@ -21,6 +21,11 @@ class Box(NamedTuple):
 
     lower: Floats
     upper: Floats
+
+    @classmethod
+    def up_to(cls, bounds: Floats) -> "Box":
+        """The box between 0 and `bounds`, which may have either sign."""
+        return cls(np.minimum(bounds, 0), np.maximum(bounds, 0))
 
     def take(self, indices: Indices | slice) -> "Box":
         """The bounds of some variables."""

@@ -16,12 +16,13 @@ def check_size(count: int) -> None:
     if count > MAX_VARIABLES:
         raise TooLargeError(
             f'solver="cvxopt" is limited to {MAX_VARIABLES:,} distinct rows for a pair of classes, '
-            f'and there are {count:,}; use solver="auto", which finds the same optimum'
+            f'and there are {count:,} (SVR counts each row twice); use solver="auto", which finds '
+            "the same optimum"
         )
 
 
-def cvxopt_point(gram: Gram, targets: Floats, box: Box) -> Floats:
-    """cvxopt's optimum with Σβ = 0, snapped to the bounds; 0 if it finds none.
+def cvxopt_point(gram: Gram, targets: Floats, box: Box, start: Floats) -> Floats:
+    """cvxopt's optimum that sums as `start` does, snapped to the bounds; else `start`.
 
     Its own verdict is unreliable on badly scaled problems, so the caller measures the KKT gap.
     """
@@ -29,7 +30,8 @@ def cvxopt_point(gram: Gram, targets: Floats, box: Box) -> Floats:
 
     count = len(gram)
     centred = CentredGram(gram, np.ones(count))
-    K = centred.block()
+    K, total = centred.block(), start.sum()
+    targets = targets - total * (centred.means - centred.grand_mean)  # what centring took away
     # In units of each variable's range, and of an objective whose linear part is about 1.
     unit = np.minimum(box.upper - box.lower, 1e6 / max(np.abs(K).max(), 1e-300))
     scale = unit.mean()
@@ -42,11 +44,11 @@ def cvxopt_point(gram: Gram, targets: Floats, box: Box) -> Floats:
             bounds,
             cvxopt.matrix(np.concatenate([-box.lower / unit, box.upper / unit])),
             cvxopt.matrix(unit[None] / scale),
-            cvxopt.matrix(0.0),
+            cvxopt.matrix(total / scale),
             options={"show_progress": False, "abstol": 1e-14, "reltol": 1e-12, "feastol": 1e-10},
         )
     except (ArithmeticError, ValueError):  # how it reports an indefinite or singular system
-        return np.zeros(count)
+        return start
     beta = np.array(result["x"]).ravel() * unit
     held_low, held_high = np.array(result["z"]).reshape(2, count) * scale / unit
-    return box.snap(np.nan_to_num(beta), held_high - held_low, K.diagonal(), 0.0)
+    return box.snap(np.nan_to_num(beta), held_high - held_low, K.diagonal(), total)

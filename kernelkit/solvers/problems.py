@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
@@ -16,6 +17,11 @@ class Problems(NamedTuple):
     points: Indices
     targets: Floats
     box: Box
+
+    @classmethod
+    def single(cls, points: Indices, targets: Floats, box: Box) -> "Problems":
+        """One problem."""
+        return cls(np.array([0, len(points)]), points, targets, box)
 
     @property
     def sizes(self) -> Indices:
@@ -45,3 +51,31 @@ class Outcomes(NamedTuple):
         """The state before any work."""
         zeros = np.zeros(count)
         return cls(zeros, zeros.copy(), zeros + np.inf, zeros.astype(np.intp))
+
+
+@attrs.frozen(eq=False)
+class Solutions:
+    """The solutions of several problems.
+
+    Attributes
+    ----------
+    problems, points, coefficients : for each β that is not 0: its problem, its point and its value
+    intercepts, objectives, residuals, iterations : a value for each problem
+    """
+
+    problems: Indices
+    points: Indices
+    coefficients: Floats
+    intercepts: Floats
+    objectives: Floats
+    residuals: Floats
+    iterations: Indices
+    converged: bool
+
+    @classmethod
+    def of(cls, problems: Problems, beta: Floats, found: Outcomes, tol: float) -> "Solutions":
+        """From all variables, end to end."""
+        kept = np.flatnonzero(beta)
+        numbers = np.searchsorted(problems.starts, kept, side="right") - 1
+        converged = bool(found.residuals.max() <= tol)
+        return cls(numbers, problems.points[kept], beta[kept], *found, converged)

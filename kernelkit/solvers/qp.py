@@ -31,6 +31,7 @@ def solve_qp(
     """Minimise ½βᵀKβ − tᵀβ in the box with Σβ = 0, from the feasible point `start` (default 0)."""
     state = _State(gram, targets, box)
     if start is not None and start.any():
+        state.total = start.sum()
         state.move_to(start)
     first_gap = state.measures.gap
     full_pass = len(gram) ** 2 * gram.cost
@@ -76,7 +77,7 @@ class _State:
         self.beta, self.residual = np.zeros(len(targets)), targets.copy()
         self.rounding = gram.rounding()
         self.measures = self._measure(self.beta, self.residual)
-        self.drift = 0.0
+        self.drift = self.total = 0.0
 
     def _measure(self, beta: Floats, residual: Floats) -> Measures:
         return measure(beta, residual, self.targets, self.box, self.rounding)
@@ -87,7 +88,7 @@ class _State:
 
     def move_to(self, beta: Floats, only_downhill: bool = False) -> bool:
         """Go to `beta`, unless that is uphill and must not be. Says whether it went."""
-        beta = self.box.feasible(beta, 0.0)  # millions of steps let the sum drift
+        beta = self.box.feasible(beta, self.total)  # millions of steps let the sum drift
         change = beta - self.beta
         moved, support = np.flatnonzero(change), np.flatnonzero(beta)
         # Updating is cheaper than starting afresh, but its errors add up.

@@ -46,7 +46,7 @@ class RidgeSolution:
 
 
 @team()
-def solve_ridge(
+def _solve_one(
     gram: Gram, targets: Floats, weights: Floats, alpha: float, *, intercept: bool, tol: float,
     method: str = "auto", seed: int = 0, report: Report = silent,
 ) -> RidgeSolution:  # fmt: skip
@@ -86,12 +86,19 @@ def solve_ridge(
     return RidgeSolution(coefficients, mean, error, steps, bool(error <= tol), normal)
 
 
-def solve_each_alpha(
+def solve_ridge(
+    gram: Gram, targets: Floats, weights: Floats, alphas: Floats, **options: Any
+) -> list[RidgeSolution]:
+    """A solution for each row of `alphas`, which holds an α for each target."""
+    return [_solve_each_alpha(gram, targets, weights, own, **options) for own in alphas]
+
+
+def _solve_each_alpha(
     gram: Gram, targets: Floats, weights: Floats, alphas: Floats, **options: Any
 ) -> RidgeSolution:
     """`solve_ridge`, with an α for each target."""
     parts = [
-        solve_ridge(gram, targets[:, alphas == alpha], weights, alpha, **options)
+        _solve_one(gram, targets[:, alphas == alpha], weights, alpha, **options)
         for alpha in sorted(set(alphas.tolist()))
     ]
     if len(parts) == 1:

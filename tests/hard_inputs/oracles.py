@@ -13,9 +13,14 @@ import kernelkit as kk
 
 SOLVERS = {
     kk.SVC: ("smo", "cvxopt"),
+    kk.SVR: ("smo",),
+    kk.OneClassSVM: ("smo",),
     kk.KernelRidge: ("cholesky", "cg"),
     kk.KernelPCA: ("dense", "krylov"),
 }
+
+#: The learners to which it makes no difference where the origin of feature space lies.
+WITHOUT_ORIGIN = [kind for kind in SOLVERS if kind is not kk.OneClassSVM]
 
 
 def each(*kinds):
@@ -53,9 +58,8 @@ def rbf(X, Y, gamma=0.2):
 
 def outputs(model, X):
     """Decision values, predictions or scores, whichever the learner has."""
-    if isinstance(model, kk.SVC):
-        return model.decision_function(X)
-    return model.predict(X) if isinstance(model, kk.KernelRidge) else model.transform(X)
+    names = ("decision_function", "predict", "transform")
+    return next(getattr(model, name) for name in names if hasattr(model, name))(X)
 
 
 def reference_outputs(make, K, y, K_new=None, sample_weight=None):
@@ -125,6 +129,38 @@ def assert_optimal(model, K, y, weights=None):
     assert kkt_gap(model, K, y, weights) <= model.tol
     primal, dual, total = primal_and_dual(model, K, y, weights)
     assert abs(primal - dual) <= model.tol * total
+
+
+def _coefficients(model, count):
+    beta = np.zeros(count)
+    beta[model.support_] = model.dual_coef_[0]
+    return beta
+
+
+def assert_tube_is_optimal(model, K, t, weights=None):
+    """SVR's errors are within ε where β = 0, at ε where it is free, and beyond ε at its bound."""
+    beta = _coefficients(model, len(t))
+    bounds = model.C * (np.ones(len(t)) if weights is None else weights)
+    errors, (used, below) = t - K @ beta - model.intercept_, off_the_bounds(beta, bounds)
+    assert model.converged_
+    assert abs(beta.sum()) <= 1e-10 * np.abs(beta).sum()
+    assert (np.abs(beta) <= bounds * (1 + 1e-12)).all()
+    assert (np.abs(errors)[below] <= model.epsilon + model.tol).all()
+    assert ((np.sign(beta) * errors)[used] >= model.epsilon - model.tol).all()
+    objective = beta @ (K @ beta / 2 - t) + model.epsilon * np.abs(beta).sum()
+    assert model.objective_ == pytest.approx([objective], rel=1e-7, abs=1e-9)
+
+
+def assert_region_is_optimal(model, K, weights=None):
+    """The one-class machine's decision values are ≥ 0 where α can rise, ≤ 0 where it can fall."""
+    alpha, weights = _coefficients(model, len(K)), np.ones(len(K)) if weights is None else weights
+    values, (used, below) = K @ alpha + model.intercept_, off_the_bounds(alpha, weights)
+    assert model.converged_
+    assert alpha.sum() == pytest.approx(model.nu * weights.sum(), rel=1e-10)
+    assert ((alpha >= 0) & (alpha <= weights * (1 + 1e-12))).all()
+    assert (values[below] >= -model.tol).all()
+    assert (values[used] <= model.tol).all()
+    assert model.objective_ == pytest.approx([alpha @ K @ alpha / 2], rel=1e-7, abs=1e-9)
 
 
 def ridge_residual(model, K, t, weights=None):

@@ -10,6 +10,9 @@ from tests.hard_inputs.oracles import assert_optimal, blobs, each, each_containe
 
 pytestmark = pytest.mark.usefixtures("path")
 
+#: The output where all rows look alike, a third have the target −1, and the rest +1.
+CONSTANTS = {kk.SVC: 1, kk.SVR: 0.9, kk.KernelRidge: 1 / 3}
+
 
 @each(kk.SVC)
 @each_container
@@ -71,7 +74,7 @@ def test_every_row_twice_with_opposite_targets(make):
 def test_all_rows_equal(make, container, value, kernel):
     X, y = container(np.full((30, 3), value)), np.repeat([-1, 1], [10, 20])
     model = make(kernel).fit(X, y)
-    expected = {kk.SVC: 1, kk.KernelRidge: 1 / 3, kk.KernelPCA: 0}[type(model)]
+    expected = CONSTANTS.get(type(model), 0)
     assert_allclose(oracles.outputs(model, X), expected, atol=1e-9)
     if isinstance(model, kk.SVC):
         assert_optimal(model, np.ones((30, 30)), y)
@@ -82,7 +85,7 @@ def test_all_rows_equal(make, container, value, kernel):
 def test_a_kernel_that_sees_no_column(make, container):
     X, y = container(blobs(30)[0]), np.repeat([-1, 1], [10, 20])
     model = make(kk.Constant()).fit(X, y)
-    expected = {kk.SVC: 1, kk.KernelRidge: 1 / 3, kk.KernelPCA: 0}[type(model)]
+    expected = CONSTANTS.get(type(model), 0)
     assert_allclose(oracles.outputs(model, X), expected, atol=1e-9)
 
 

@@ -70,13 +70,17 @@ def test_allowing_reaches_a_stationary_point(make):
     model, K = make(SIGMOID, indefinite="allow", tol=1e-6).fit(X, y), sigmoid(X, X)
     if isinstance(model, kk.SVC):
         assert oracles.kkt_gap(model, K, y) <= model.tol
+    elif isinstance(model, kk.SVR):
+        oracles.assert_tube_is_optimal(model, K, y)
+    elif isinstance(model, kk.OneClassSVM):
+        oracles.assert_region_is_optimal(model, K)
     elif isinstance(model, kk.KernelRidge):
         assert oracles.ridge_residual(model, K, y) <= model.tol
     else:
         assert_allclose(model.eigenvalues_, np.linalg.eigvalsh(oracles.centred(K))[:-3:-1])
 
 
-@each()
+@each(*oracles.WITHOUT_ORIGIN)
 def test_a_kernel_that_is_positive_once_centred_is_accepted(make):
     X, _ = blobs()
     y = np.sign(X[:, 0] + X[:, 1] * X[:, 2])

@@ -83,7 +83,7 @@ def test_exponential_kernel_on_nearly_equal_rows(container, columns, apart):
         assert_array_equal(K.diagonal(), 1)
 
 
-@each()
+@each(*oracles.WITHOUT_ORIGIN)
 @each_container
 @pytest.mark.parametrize(
     "kernel", [kk.Linear(), 2 * kk.Linear() + kk.RBF(), kk.Linear().on(0, 1, 2)], ids=repr

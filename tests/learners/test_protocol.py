@@ -21,7 +21,7 @@ import kernelkit as kk
 from kernelkit.runtime import progress
 from tests.expressions import assert_close
 
-LEARNERS = [kk.SVC, kk.KernelRidge, kk.KernelPCA]
+LEARNERS = [kk.SVC, kk.SVR, kk.OneClassSVM, kk.KernelRidge, kk.KernelPCA]
 COMPOUND = 0.7 * kk.RBF().standardized() + 0.3 * kk.Polynomial(degree=2).normalized()
 X = np.random.default_rng(0).standard_normal((120, 3))
 y = (X[:, 0] * X[:, 1] > 0).astype(int)
@@ -34,12 +34,20 @@ def output(model, rows=X):
     return next(getattr(model, name) for name in names if hasattr(model, name))(rows)
 
 
+def expected_failures(model):
+    if isinstance(model, kk.OneClassSVM) and model.kernel == kk.Precomputed():
+        reason = "these checks pass rows where the pairwise tag asks for a square matrix"
+        return dict.fromkeys(["check_outliers_fit_predict", "check_outliers_train"], reason)
+    return {}
+
+
 @parametrize_with_checks(
     [
         model
         for learner in LEARNERS
         for model in (learner(), learner(COMPOUND), learner(kk.Precomputed(), indefinite="allow"))
-    ]
+    ],
+    expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -126,6 +134,10 @@ def test_calibrated_probabilities_are_those_of_scikit_learns_svc(labels):
         (kk.SVC, "class_weight", {7: 1}),
         (kk.SVC, "class_weight", {0: -1}),
         (kk.SVC, "decision_function_shape", "x"),
+        (kk.SVR, "C", -1),
+        (kk.SVR, "epsilon", -1),
+        (kk.OneClassSVM, "nu", 0),
+        (kk.OneClassSVM, "nu", 1.5),
         (kk.KernelRidge, "alpha", -1),
         (kk.KernelRidge, "fit_intercept", "yes"),
         (kk.KernelPCA, "n_components", 0),

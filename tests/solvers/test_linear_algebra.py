@@ -42,8 +42,14 @@ def test_factor_grows_until_it_is_the_matrix(spectrum):
 def test_ridge_solution(spectrum, method):
     rng, K = np.random.default_rng(1), matrix_with(spectrum)
     targets, weights = rng.standard_normal((SIZE, 2)), rng.uniform(0.5, 2, SIZE)
-    found = solve_ridge(
-        StoredGram(K), targets, weights, 1e-3, intercept=True, tol=1e-9, method=method
+    (found,) = solve_ridge(
+        StoredGram(K),
+        targets,
+        weights,
+        np.full((1, 2), 1e-3),
+        intercept=True,
+        tol=1e-9,
+        method=method,
     )
     coefficients, intercept = ridge(K, targets, 1e-3, weights)
     assert found.converged

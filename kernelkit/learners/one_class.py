@@ -1,0 +1,94 @@
+"""The one-class support vector machine."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.read import read_table
+from kernelkit.data.targets import read_weights
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.validation import SHARE, checked
+from kernelkit.learners.base import DEFAULT_KERNEL
+from kernelkit.learners.svm import SupportVectorMachine
+from kernelkit.learners.training import Training
+from kernelkit.runtime.progress import progress_bar
+from kernelkit.runtime.threads import team
+from kernelkit.solvers.machines import solve_one_class
+
+
+class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
+    """A region that holds all but a share ν of the rows, cut off from the origin of feature space.
+
+    Parameters
+    ----------
+    kernel : any kernel
+    nu : at most this share of the weight is left outside, and at least it is on support vectors
+    tol : the KKT gap allowed; in units of ν Σw max k(x, x), if that is below 1
+    solver : "auto" or "smo" for block SMO; "cvxopt" for that library's interior-point method
+    indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
+    progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, intercept_, offset_ : as scikit-learn's
+    objective_ : ½αᵀKα, in an array of one
+    kernel_ : the kernel, resolved on the training rows
+    converged_, n_iter_ : whether `tol` was met, and the number of SMO steps
+    """
+
+    _path_parameters = ("nu",)
+    _cure = "raise tol"
+
+    def __init__(
+        self,
+        kernel: Kernel = DEFAULT_KERNEL,
+        nu: float = 0.5,
+        *,
+        tol: float = 1e-3,
+        solver: str = "auto",
+        indefinite: str = "raise",
+        progress: bool | str = "auto",
+    ) -> None:
+        self.kernel = kernel
+        self.nu = nu
+        self.tol = tol
+        self.solver = solver
+        self.indefinite = indefinite
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the region. `y` is ignored."""
+        self._fit_each([self], X, y, sample_weight)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """A value that is positive inside the region, and negative outside."""
+        return self._values(X)
+
+    def score_samples(self, X: Any) -> Floats:
+        """Σ αᵢ k(x, xᵢ), which is the decision value plus `offset_`."""
+        return self._values(X) + self.offset_  # type: ignore[no-any-return]
+
+    def predict(self, X: Any) -> Indices:
+        """+1 for a row inside the region or on its edge, and −1 for an outlier."""
+        return np.where(self._values(X) >= 0, 1, -1)
+
+    @team()
+    def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+        self._check_settings()
+        shares = [checked(each.nu, "nu", SHARE) for each in learners]
+        table = read_table(X)
+        weights = read_weights(sample_weight, len(table))
+        with progress_bar(self.progress, "OneClassSVM") as report:
+            training = Training.prepare(
+                self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
+                keep_origin=True,
+            )  # fmt: skip
+            for learner, nu in zip(learners, shares, strict=True):
+                found = solve_one_class(
+                    training.gram, training.groups.weights, nu, self._options(report)
+                )
+                learner._keep_solutions(table, training, found, offset_=-found.intercepts)

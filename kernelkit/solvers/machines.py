@@ -1,0 +1,61 @@
+"""Support vector regression and the one-class machine, as the quadratic program of `box.py`."""
+
+import attrs
+import numpy as np
+
+from kernelkit.arrays import Floats, evenly_spaced
+from kernelkit.gram.operator import Gram
+from kernelkit.gram.stored import store_if_faster
+from kernelkit.runtime.progress import silent
+from kernelkit.runtime.threads import team
+from kernelkit.solvers.box import Box
+from kernelkit.solvers.many_qps import Options, solve_all
+from kernelkit.solvers.problems import Problems, Solutions
+
+_SAMPLED_FROM = 2000  # points
+
+
+@team()
+def solve_regression(
+    gram: Gram, targets: Floats, costs: Floats, epsilon: float, options: Options,
+    start: Floats | None = None,
+) -> Solutions:  # fmt: skip
+    """Fit a tube of half-width `epsilon`, with coefficients within ±`costs`.
+
+    Each point has two variables: one pulls the function up to t − ε, and one down to t + ε.
+    """
+    options.check_size(2 * len(gram))
+    middle, spread = np.median(targets), np.ptp(targets)
+    points, signs = np.arange(len(gram)).repeat(2), np.tile([1.0, -1.0], len(gram))
+    box = Box.up_to(signs * costs[points])
+    beta = np.zeros(len(points)) if start is None else box.feasible(start[points], 0.0)
+    problem = Problems.single(points, targets[points] - middle - signs * epsilon, box)
+    found = solve_all(store_if_faster(gram, passes=1), problem, beta, options.in_units_of(spread))
+    net = beta[::2] + beta[1::2]
+    kept = np.flatnonzero(net)
+    return attrs.evolve(
+        found, problems=np.zeros_like(kept), points=kept, coefficients=net[kept],
+        intercepts=found.intercepts + middle,
+    )  # fmt: skip
+
+
+@team()
+def solve_one_class(gram: Gram, weights: Floats, nu: float, options: Options) -> Solutions:
+    """Minimise ½αᵀKα with 0 ≤ α ≤ `weights`, and Σα the share `nu` of all weight."""
+    options.check_size(len(gram))
+    gram, count = store_if_faster(gram, passes=1), len(gram)
+    # The points with the lowest values end at their bound. A sample's solution foretells which.
+    if count < _SAMPLED_FROM:
+        sample = evenly_spaced(count, 64)
+        values = gram.matmul(weights[sample], None, sample)
+    else:
+        sample = evenly_spaced(count, count // 8)
+        rough = Options(options.tol * 100, False, silent)
+        found = solve_one_class(gram.subset(sample), weights[sample], nu, rough)
+        values = gram.matmul(found.coefficients, None, sample[found.points])
+    order, beta = np.argsort(values, kind="stable"), np.empty(count)
+    own = weights[order]
+    beta[order] = own if nu == 1 else (nu * own.sum() - (own.cumsum() - own)).clip(0, own)
+    problem = Problems.single(np.arange(count), np.zeros(count), Box.up_to(weights))
+    unit = np.abs(gram.diagonal()).max() * beta.sum()
+    return solve_all(gram, problem, beta, options.in_units_of(unit))
