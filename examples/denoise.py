@@ -28,12 +28,10 @@ for name, error in errors.items():
 if find_spec("matplotlib"):
     import matplotlib.pyplot as plt
 
-    figure, axes = plt.subplots(4, figsize=(10, 5.2), layout="constrained")
-    for ax, (name, rows) in zip(axes, {"Clean": clean, **images}.items(), strict=True):
-        framed = np.pad(rows[:12].reshape(-1, 8, 8), [(0, 0), (1, 1), (1, 1)])
-        ax.imshow(np.hstack(framed), cmap="gray_r", vmin=0, vmax=1)
-        error = f" (mean squared error {errors[name]:.3f})" if name in errors else ""
-        ax.set_title(name + error, loc="left")
-        ax.set_axis_off()
+    digits = np.array([clean, *images.values()])[:, :12].reshape(4, 12, 8, 8)
+    digits = np.pad(digits, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    figure, ax = plt.subplots(figsize=(10, 3.4), layout="constrained")
+    ax.imshow(np.vstack([np.hstack(row) for row in digits]), cmap="gray_r", vmin=0, vmax=1)
+    ax.set(xticks=[], yticks=np.arange(4.5, 40, 10), yticklabels=["Clean", *images])
     figure.savefig("denoise.png", dpi=150)
     print("Saved denoise.png")

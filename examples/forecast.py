@@ -30,16 +30,12 @@ print(f"Largest error in the recovered season: {np.abs(shares['season'] - season
 if find_spec("matplotlib"):
     import matplotlib.pyplot as plt
 
-    figure, (top, bottom) = plt.subplots(2, figsize=(10, 6.5), sharex=True, layout="constrained")
-    top.scatter(years, y, s=4, c="#999999", label="generated series")
-    for (name, model), colour in zip(models.items(), ["#D55E00", "#0072B2"], strict=True):
-        top.plot(years[~past], model.predict(X[~past]), c=colour, label=name)
-    for name, colour in [("trend", "#E69F00"), ("season", "#009E73")]:
-        bottom.plot(years, shares[name], c=colour, label=name)
-    for ax in (top, bottom):
-        ax.axvline(2012, color="black", linestyle="--", lw=1)
-        ax.legend(loc="upper left")
-    top.set(title="Fitted before 2012, and forecast from then on", ylabel="value")
-    bottom.set(title="The two terms, from explain", xlabel="year", ylabel="share of the value")
+    from kernelkit import plot
+
+    figure, axes = plt.subplots(3, figsize=(10, 9), layout="constrained")
+    for ax, (name, model) in zip(axes, models.items(), strict=False):
+        plot.decision_boundary(model, X, y, ax=ax)
+        ax.set(title=f"{name}, fitted before 2012", xlabel="year")
+    plot.terms(models["Trend + season"], X, ax=axes[2]).set_xlabel("year")
     figure.savefig("forecast.png", dpi=150)
     print("Saved forecast.png")

@@ -14,25 +14,20 @@ kernels = {
 }
 
 # Kernel PCA never sees y. The silhouette says how well its plane parts the cultivars all the same.
-maps = {}
-for name, kernel in kernels.items():
-    model = kk.KernelPCA(kernel, n_components=2)
+models = {name: kk.KernelPCA(kernel, n_components=2) for name, kernel in kernels.items()}
+for name, model in models.items():
     scores, shares = model.fit_transform(X), model.explained_variance_ratio_
-    maps[name] = scores, shares
     print(f"{name} silhouette: {silhouette_score(scores, y):.3f}")
     print(f"{name} share of the variance in feature space: {shares.sum():.3f}")
 
 if find_spec("matplotlib"):
     import matplotlib.pyplot as plt
 
-    styles = [("#0072B2", "o"), ("#E69F00", "s"), ("#009E73", "^")]
+    from kernelkit import plot
+
+    cultivars = [f"cultivar {label + 1}" for label in y]
     figure, axes = plt.subplots(1, 2, figsize=(10, 4.8), layout="constrained")
-    for ax, (name, (scores, shares)) in zip(axes, maps.items(), strict=True):
-        for label, (colour, marker) in enumerate(styles):
-            ax.scatter(*scores[y == label].T, s=22, c=colour, marker=marker)
-        ax.set_title(f"{name} (silhouette {silhouette_score(scores, y):.2f})")
-        ax.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
-        ax.set_ylabel(f"component 2 ({shares[1]:.0%} of the variance)")
-    figure.legend(["cultivar 1", "cultivar 2", "cultivar 3"], loc="outside lower center", ncols=3)
+    for ax, (name, model) in zip(axes, models.items(), strict=True):
+        plot.embedding(model, X, cultivars, ax=ax).set_title(name)
     figure.savefig("kernel_pca.png", dpi=150)
     print("Saved kernel_pca.png")

@@ -25,12 +25,10 @@ print(f"Test R^2: {score:.3f}")
 if find_spec("matplotlib"):
     import matplotlib.pyplot as plt
 
-    figure, ax = plt.subplots(figsize=(5.5, 5.5), layout="constrained")
-    ax.scatter(search.predict(X_test), y_test, s=22, c="#0072B2", label="patient in the test set")
-    ax.axline((0, 0), slope=1, color="black", linestyle="--", lw=1, label="perfect prediction")
-    ax.set(xlabel="predicted progression", ylabel="measured progression after one year")
-    ax.set(xlim=(0, 350), ylim=(0, 350), aspect="equal")
-    ax.set_title(f"Kernel ridge on the diabetes data (test $R^2$ = {score:.2f})")
-    ax.legend(loc="lower right")
+    from kernelkit import plot
+
+    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.8), layout="constrained")
+    plot.search(search, ax=left)
+    plot.terms(search, X_test, ax=right)
     figure.savefig("kernel_ridge.png", dpi=150)
     print("Saved kernel_ridge.png")

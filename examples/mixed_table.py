@@ -51,17 +51,10 @@ print(f"Largest gap between summed shares and decision value: {gap:.6f}")
 if find_spec("matplotlib"):
     import matplotlib.pyplot as plt
 
-    labels = [
-        f"{row.age}, earns {row.income:,.0f}\n{row.job}, {row.housing}\n“{row.note}”"
-        for row in shown.itertuples()
-    ]
-    figure, ax = plt.subplots(figsize=(9, 6), layout="constrained")
-    shares.plot.barh(ax=ax, width=0.75, color=["#0072B2", "#E69F00", "#009E73", "#999999"])
-    ax.set_yticks(range(len(shown)), labels, fontsize=9)
-    ax.invert_yaxis()
-    ax.axvline(0, color="black", lw=1)
-    ax.set_xlabel(f'share of the decision value (positive favours repaid = "{model.classes_[1]}")')
-    ax.set_title("What each part of the kernel says about some test applications")
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    from kernelkit import plot
+
+    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 5.5), layout="constrained")
+    plot.terms(model, shown, ax=left).set_title("The printed applications")
+    plot.terms(model, test, ax=right).set_title("All test applications")
     figure.savefig("mixed_table.png", dpi=150)
     print("Saved mixed_table.png")

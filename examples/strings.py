@@ -40,15 +40,11 @@ for name, kernel in kernels.items():
 if find_spec("matplotlib"):
     import matplotlib.pyplot as plt
 
-    styles = [("#0072B2", "o"), ("#E69F00", "s"), ("#009E73", "^")]
+    from kernelkit import plot
+
     figure, axes = plt.subplots(1, 2, figsize=(10, 4.8), layout="constrained")
     for ax, (name, kernel) in zip(axes, kernels.items(), strict=True):
-        scores = kk.KernelPCA(kernel).fit_transform(X)
-        for motif, (colour, marker) in zip(MOTIFS, styles, strict=True):
-            ax.scatter(*scores[np.array(y) == motif].T, s=18, c=colour, marker=marker)
-        ax.set(xlabel="component 1", ylabel="component 2")
+        plot.embedding(kk.KernelPCA(kernel).fit(X), X, y, ax=ax)
         ax.set_title(f"{name} (SVC's test accuracy {accuracies[name]:.0%})")
-    figure.suptitle("Kernel PCA of generated strings")
-    figure.legend(MOTIFS, title="hidden motif", loc="outside lower center", ncols=3)
     figure.savefig("strings.png", dpi=150)
     print("Saved strings.png")

@@ -9,7 +9,7 @@ import kernelkit as kk
 
 cancer = load_breast_cancer()
 X, X_test, y, y_test = train_test_split(
-    cancer.data, cancer.target, stratify=cancer.target, random_state=0
+    cancer.data, cancer.target_names[cancer.target], stratify=cancer.target, random_state=0
 )
 names = list(cancer.feature_names)
 radius = names.index("mean radius")
@@ -18,7 +18,8 @@ radius = names.index("mean radius")
 texture = [i for i, name in enumerate(names) if "texture" in name]
 sizes = ("radius", "perimeter", "area")
 shape = [i for i, name in enumerate(names) if not any(s in name for s in (*sizes, "texture"))]
-kernel = (kk.RBF().on(shape) + 0.05 * kk.Linear().on(texture)).standardized()
+kernel = kk.RBF().on(shape).named("shape") + 0.05 * kk.Linear().on(texture).named("texture")
+kernel = kernel.standardized()
 
 svc = kk.SVC(kernel, C=3).fit(X, y)
 ridge = kk.KernelRidge(kernel, alpha=0.1).fit(X, X[:, radius])
@@ -31,21 +32,11 @@ print(f"KernelPCA share of the variance: {pca.explained_variance_ratio_.sum():.3
 if find_spec("matplotlib"):
     import matplotlib.pyplot as plt
 
-    reach = abs(svc.decision_function(X_test)).max()
-    figure, (left, middle, right) = plt.subplots(1, 3, figsize=(12, 4.4), layout="constrained")
-    for label, (colour, marker) in enumerate([("#D55E00", "^"), ("#0072B2", "o")]):
-        rows, dots = X_test[y_test == label], {"s": 20, "c": colour, "marker": marker}
-        values = svc.decision_function(rows)
-        left.hist(values, bins=24, range=(-reach, reach), color=colour, alpha=0.7)
-        middle.scatter(ridge.predict(rows), rows[:, radius], **dots)
-        right.scatter(*pca.transform(rows).T, label=cancer.target_names[label], **dots)
-    left.axvline(0, color="black", linestyle="--", lw=1)
-    left.locator_params(integer=True)
-    middle.axline((15, 15), slope=1, color="black", linestyle="--", lw=1)
-    left.set(title="SVC", xlabel="decision function", ylabel="number of tumours")
-    middle.set(title="KernelRidge", xlabel="predicted mean radius", ylabel="measured mean radius")
-    right.set(title="KernelPCA", xlabel="component 1", ylabel="component 2")
-    figure.suptitle("One kernel on shape and texture, applied to the test tumours")
-    figure.legend(loc="outside lower center", ncols=2)
+    from kernelkit import plot
+
+    figure, (left, middle, right) = plt.subplots(1, 3, figsize=(14, 4.8), layout="constrained")
+    plot.terms(svc, X_test, ax=left)
+    plot.terms(ridge, X_test, ax=middle)
+    plot.embedding(pca, X_test, y_test, ax=right).set_title("KernelPCA")
     figure.savefig("swap_learners.png", dpi=150)
     print("Saved swap_learners.png")

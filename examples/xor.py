@@ -31,17 +31,9 @@ print(f"Decision function on the points: {model.decision_function(X).round(6)}")
 print(f"Largest distance from -x1*x2 on a grid: {np.abs(f + x1 * x2).max():.6f}")
 
 if find_spec("matplotlib"):
-    import matplotlib.pyplot as plt
+    from kernelkit import plot
 
-    figure, ax = plt.subplots(figsize=(6, 5.2), layout="constrained")
-    shading = ax.contourf(x1, x2, f, levels=np.linspace(-4.25, 4.25, 18), cmap="PuOr")
-    figure.colorbar(shading, label="decision function $f(x)$", ticks=range(-4, 5))
-    ax.contour(x1, x2, f, levels=[-1, 0, 1], colors="black", linestyles=["--", "-", "--"])
-    for label, marker, colour in [(1, "o", "#542788"), (-1, "s", "#E08214")]:
-        points = X[y == label].T
-        ax.scatter(*points, s=130, c=colour, marker=marker, ec="k", zorder=3, label=f"y = {label}")
-    ax.set(xlabel="$x_1$", ylabel="$x_2$", aspect="equal", xticks=range(-2, 3), yticks=range(-2, 3))
-    ax.set_title("XOR: $f(x) = -x_1 x_2$, with the margins dashed")
-    figure.legend(loc="outside lower center", ncols=2)
-    figure.savefig("xor.png", dpi=150)
+    ax = plot.decision_boundary(model, X, y)
+    ax.set(title="XOR: $f(x) = -x_1 x_2$", xlabel="$x_1$", ylabel="$x_2$", aspect="equal")
+    ax.figure.savefig("xor.png", dpi=150)
     print("Saved xor.png")

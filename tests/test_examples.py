@@ -1,4 +1,4 @@
-"""Each example runs as a copy outside the checkout, with Matplotlib and without it."""
+"""Each example runs outside the checkout, without Matplotlib and, if it draws, with it."""
 
 import os
 import re
@@ -64,8 +64,18 @@ RESULTS = {
 }
 
 
-@pytest.mark.parametrize("plots", [True, False], ids=["matplotlib", "no matplotlib"])
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def runs():
+    for example in EXAMPLES:
+        yield pytest.param(example, False, id=f"{example.stem}-no matplotlib")
+        if "savefig(" in example.read_text(encoding="utf-8"):
+            yield pytest.param(example, True, id=f"{example.stem}-matplotlib")
+
+
+def test_every_result_has_its_example():
+    assert RESULTS.keys() <= {example.stem for example in EXAMPLES}
+
+
+@pytest.mark.parametrize(("example", "plots"), list(runs()))
 def test_example(example, plots, tmp_path):
     shutil.copy(example, tmp_path)
     code = f"import runpy; runpy.run_path({example.name!r}, run_name='__main__')"
@@ -78,8 +88,9 @@ def test_example(example, plots, tmp_path):
         timeout=300,
     )
     assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.strip()
 
-    for label, expected in RESULTS[example.stem].items():
+    for label, expected in RESULTS.get(example.stem, {}).items():
         found = re.search(rf"^{re.escape(label)}:\s(.*)", finished.stdout, re.MULTILINE | re.DOTALL)
         assert found, f"no {label!r} in:\n{finished.stdout}"
         if isinstance(expected, str):
