@@ -43,9 +43,7 @@ def group_rows(table: Table | None, weights: Floats, labels: Indices | None = No
     members = np.flatnonzero(weights)
     order, repeats = members, np.zeros(len(members), dtype=bool)
     if table is not None:
-        keys, categories = _hash_rows(table.values), [category_keys(table, p) for p in table.other]
-        for column in categories:
-            keys = mix(keys) + column
+        keys, categories = row_keys(table)
         order = members[np.argsort(keys[members], kind="stable")]
         if labels is not None:
             order = order[np.argsort(labels[order], kind="stable")]
@@ -60,6 +58,14 @@ def group_rows(table: Table | None, weights: Floats, labels: Indices | None = No
     group_of = group_of[members]
     totals = np.bincount(group_of, weights[members])
     return Groups(order[~repeats], totals, members, group_of, weights[members] / totals[group_of])
+
+
+def row_keys(table: Table) -> tuple[Any, list[Any]]:
+    """A 64-bit key for each row's content, and the keys of each column that is not numbers."""
+    keys, categories = _hash_rows(table.values), [category_keys(table, p) for p in table.other]
+    for column in categories:
+        keys = mix(keys) + column
+    return keys, categories
 
 
 def _equal(values: Matrix, others: list[Any], first: Indices, second: Indices) -> Mask:

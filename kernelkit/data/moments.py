@@ -33,6 +33,23 @@ def column_moments(matrix: Matrix, weights: Floats | None = None) -> Moments:
             deviations -= offset
             np.square(deviations, out=deviations)
             moments = Moments(np.arange(width), matrix[0] + offset, shares @ deviations)
+    return _checked(moments)
+
+
+def pooled_moments(first: Moments, second: Moments, share: float) -> Moments:
+    """The moments of two sets of rows together, of whose weight the second has this `share`."""
+    columns = np.union1d(first.columns, second.columns)
+    means, variances = np.zeros((2, 2, len(columns)))
+    for side, own in enumerate((first, second)):
+        places = np.searchsorted(columns, own.columns)
+        means[side, places], variances[side, places] = own.mean, own.variance
+    with np.errstate(over="ignore", invalid="ignore"):
+        step = means[1] - means[0]
+        variance = (1 - share) * (variances[0] + share * np.square(step)) + share * variances[1]
+        return _checked(Moments(columns, means[0] + share * step, variance))
+
+
+def _checked(moments: Moments) -> Moments:
     if not np.isfinite(moments.variance).all():
         raise ValueError("the variance of a column overflows float64; rescale the data first")
     return moments

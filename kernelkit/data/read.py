@@ -71,12 +71,12 @@ def align(
                 for position, name in enumerate(names)
             ]
         )
-        return Table(found.values, names, found.other)
+        return Table(found.values, names, found.other, table.row_ids)
     if table.width != width:
         raise ValueError(
             f"X has {table.width} features, but {owner} is expecting {width} features as input"
         )
-    return table if names is None else Table(table.values, names, table.other)
+    return table if names is None else Table(table.values, names, table.other, table.row_ids)
 
 
 def _check_shape(shape: tuple[int, ...], dtype: Any, name: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -15,6 +16,20 @@ from kernelkit.data.sparse_columns import take_columns
 
 #: A column's position or name.
 Column: TypeAlias = int | str
+
+
+class BadValuesError(ValueError):
+    """Its arguments: a column, a kind of value, the rest of the message, and counts by column."""
+
+    def __str__(self) -> str:
+        where, noun, rest, counts = self.args
+        return f"{where} has {counts[where]} {noun}{'s' * (counts[where] > 1)} {rest}"
+
+    def joined(self, later: BadValuesError) -> BadValuesError:
+        """This error, with the values that `later` found in other rows counted too."""
+        if later.args[1] != self.args[1]:
+            return self
+        return BadValuesError(*self.args[:3], Counter(self.args[3]) + Counter(later.args[3]))
 
 
 @attrs.frozen(eq=False)
@@ -122,11 +137,10 @@ class Table:
             rows, columns = np.nonzero(is_bad(self.values))
         if len(rows):
             origins = self.origins[rows]
-            column = int(columns[origins.argmin()])
-            count = int(np.count_nonzero(columns == column))
-            raise ValueError(
-                f"{self.describe(column)} has {count} {noun}{'s' * (count > 1)} "
-                f"({detail}the first in row {origins.min()}); {advice}"
+            counts = {self.describe(column): n for column, n in Counter(columns.tolist()).items()}
+            where = self.describe(int(columns[origins.argmin()]))
+            raise BadValuesError(
+                where, noun, f"({detail}the first in row {origins.min()}); {advice}", counts
             )
 
     def as_array(self) -> Matrix:

@@ -9,31 +9,42 @@ from sklearn.utils.validation import column_or_1d
 
 from kernelkit.arrays import Floats, Indices
 
+NO_WEIGHT = "every sample_weight is zero; at least one weight must be positive"
 
-def read_weights(sample_weight: Any, count: int) -> Floats:
-    """One finite weight for each row, none negative and not all 0."""
+
+def read_weights(sample_weight: Any, count: int, first_row: int | None = None) -> Floats:
+    """One finite weight for each row, none negative and not all 0.
+
+    Given their `first_row`, these are only some of the rows, and may all have weight 0.
+    """
     if sample_weight is None:
         return np.ones(count)
-    weights = read_numbers(sample_weight, "sample_weight")
+    weights = read_numbers(sample_weight, "sample_weight", first_row or 0)
     if weights.ndim == 0:
         weights = np.full(count, weights)
     if weights.shape != (count,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows")
     if (weights < 0).any():
         row = np.argmax(weights < 0)
-        raise ValueError(f"sample_weight is negative in row {row} ({weights[row]:g})")
-    if not weights.any():
-        raise ValueError("every sample_weight is zero; at least one weight must be positive")
+        where = f"row {row + (first_row or 0)}"
+        raise ValueError(f"sample_weight is negative in {where} ({weights[row]:g})")
+    if first_row is None and not weights.any():
+        raise ValueError(NO_WEIGHT)
     return weights
 
 
 def read_targets(y: Any, count: int) -> Floats:
     """One finite number, or one row of them, for each row."""
     targets = read_numbers(_given(y), "y")
+    check_target_shape(targets, count)
+    return targets
+
+
+def check_target_shape(targets: Any, count: int) -> None:
+    """Refuse an array that is not `count` numbers, or as many rows of them."""
     if targets.ndim not in (1, 2) or not targets.size:
         raise ValueError(f"y must be a vector or have one column a target, not {targets.shape}")
     _check_length(targets, count)
-    return targets
 
 
 def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
@@ -58,7 +69,7 @@ def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
     return np.unique(labels, return_inverse=True)
 
 
-def read_numbers(values: Any, name: str) -> Floats:
+def read_numbers(values: Any, name: str, first_row: int = 0) -> Floats:
     """An array of any shape, in float64, with no NaN or infinity."""
     _refuse_masked(values, name)
     array = np.asarray(values)
@@ -71,7 +82,7 @@ def read_numbers(values: Any, name: str) -> Floats:
     if not np.isfinite(numbers).all():
         first = tuple(np.argwhere(~np.isfinite(np.atleast_1d(numbers)))[0])
         kind = "NaN" if np.isnan(np.atleast_1d(numbers)[first]) else "infinity"
-        raise ValueError(f"{name} contains {kind} (the first in row {first[0]})")
+        raise ValueError(f"{name} contains {kind} (the first in row {first_row + first[0]})")
     return numbers
 
 

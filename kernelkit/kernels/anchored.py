@@ -38,6 +38,18 @@ class Anchored(ABC):
         """The matrix with a row for each row of `table`, and a column for each anchor."""
 
     @abstractmethod
+    def both_ways(self, table: Table) -> tuple[Gram, Gram]:
+        """`against(table)`, and its transpose."""
+
+    @abstractmethod
+    def diagonal(self, table: Table) -> Floats:
+        """k(x, x) for some training rows."""
+
+    @abstractmethod
+    def at(self, table: Table) -> Anchored:
+        """The same kernel, anchored at other training rows."""
+
+    @abstractmethod
     def take(self, indices: Indices) -> Anchored:
         """Keep the anchors at some ascending indices, to be used with `against`."""
 
@@ -95,6 +107,18 @@ class AnchoredRows(Anchored):
 
     def against(self, table: Table) -> Gram:
         return bind(self.plan, Points(table), self.points)
+
+    def both_ways(self, table: Table) -> tuple[Gram, Gram]:
+        rows, own = Points(table), Points(self.points.table)
+        pair = bind(self.plan, rows, own), bind(self.plan, own, rows)  # they share their views
+        own.reference = None  # or the two would keep each other alive
+        return pair
+
+    def diagonal(self, table: Table) -> Floats:
+        return self.plan.diagonal(Points(table))
+
+    def at(self, table: Table) -> Anchored:
+        return attrs.evolve(self, points=Points(table))
 
     def take(self, indices: Indices) -> Anchored:
         if len(indices) == len(self.points):
@@ -164,6 +188,16 @@ class _Columns(Anchored):
 
     def against(self, table: Table) -> Gram:
         return StoredGram(self._entries(table), symmetric=False)
+
+    def both_ways(self, table: Table) -> tuple[Gram, Gram]:
+        entries = self._entries(table)
+        return StoredGram(entries, symmetric=False), StoredGram(entries.T, symmetric=False)
+
+    def diagonal(self, table: Table) -> Floats:
+        return np.array(table.numbers()[np.arange(len(table)), table.origins])
+
+    def at(self, table: Table) -> Anchored:
+        return _Columns(table.origins, table)
 
     def take(self, indices: Indices) -> Anchored:
         return _Columns(self.columns[indices])

@@ -1,0 +1,98 @@
+"""Weighted samples of distinct rows, in one pass: priority sampling (Duffield, Lund and Thorup,
+2007).
+
+A row's random number is a hash of its content. So a sample does not depend on the order of the
+rows or on how they are cut into batches, and a repeated row counts as one with the summed weight.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.batches import Batch, Rows
+from kernelkit.data.distinct import row_keys
+from kernelkit.data.table import Table
+from kernelkit.data.tokens import mix
+
+#: Up to this many rows, all copies of a row are found. Of more, a batch offers only its best.
+ALL_MERGED_UP_TO = 2**21
+
+
+class Sample(NamedTuple):
+    """Distinct rows, weighted so that their sums estimate those over all rows without bias.
+
+    If it is `complete`, it holds every distinct row, each with its true weight.
+    """
+
+    table: Table
+    weights: Floats
+    complete: bool
+
+
+class _Offers(NamedTuple):
+    keys: Any
+    origins: Indices
+    weights: Floats
+    scores: Floats
+
+    def merged(self) -> "_Offers":
+        """One offer for each key, in the order of the keys."""
+        keys, first, groups = np.unique(self.keys, return_index=True, return_inverse=True)
+        weights = np.bincount(groups, self.weights)
+        return _Offers(keys, self.origins[first], weights, self.scores[first])
+
+    def best(self, size: int, salt: Any) -> tuple["_Offers", float]:
+        """The `size` offers of highest priority, and the highest priority among the rest."""
+        if len(self.keys) <= size:
+            return self, 0.0
+        uniform = ((mix(self.keys + salt) >> np.uint64(11)) + 1) / 2.0**53
+        priorities = self.weights * self.scores / uniform
+        order = np.argpartition(-priorities, size)
+        kept = np.sort(order[:size])
+        return _Offers(*(field[kept] for field in self)), float(priorities[order[size]])
+
+
+class Sampler(NamedTuple):
+    """Draws from `rows`, which are equal if they agree in `columns` (`None` for all of them).
+
+    Without `by_content`, no two rows are equal.
+    """
+
+    rows: Rows
+    columns: set[int] | None
+    by_content: bool
+    seed: int
+
+    def draw(self, size: int, turn: int, score: Callable[..., Floats], *more: Any) -> Sample:
+        """At most `size` rows, with chances that follow weight × `score(table, *more)` > 0.
+
+        Draws with different values of `turn` are independent.
+        """
+        salt = np.random.default_rng([self.seed, turn]).integers(2**64, dtype=np.uint64)
+        settings = (self.columns, self.by_content, size, ALL_MERGED_UP_TO / len(self.rows), salt)
+        parts = self.rows.fold(_offer, operator.add, settings, score, *more)
+        offers = _Offers(*map(np.concatenate, zip(*parts, strict=True)))
+        del parts
+        chosen, threshold = offers.merged().best(size, salt)
+        table = self.rows.take(chosen.origins)
+        weights = np.maximum(chosen.weights, threshold / chosen.scores)
+        if self.columns is not None and len(self.columns) < table.width:
+            table = table.reduced_to(self.columns, weights)  # a model keeps only what it reads
+        return Sample(table, weights, not threshold)
+
+
+def _offer(batch: Batch, settings: Any, score: Callable[..., Floats], *more: Any) -> list[_Offers]:
+    columns, by_content, size, share, salt = settings
+    table = batch.table
+    scores = score(table, *more)
+    if by_content:
+        keys = row_keys(table if columns is None else table.select(sorted(columns)))[0]
+    else:
+        keys = table.origins.astype(np.uint64)
+    offers = _Offers(keys, table.origins, batch.weights, scores)
+    if share < 1:
+        offers = offers.merged().best(max(size + 1, int(share * len(table))), salt)[0]
+    return [offers]
