@@ -1,6 +1,6 @@
 """Randomly pivoted Cholesky (Chen, Epperly, Tropp and Webber, 2022), a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -50,19 +50,31 @@ def growing_factor(
 
     With `single` they are in float32, and exact only to that precision.
     """
+    return (factor for factor, _ in growing_pivots(gram, max_rank, single, seed))
+
+
+def growing_pivots(
+    gram: Gram, max_rank: int, single: bool = False, seed: int = 0,
+    tilt: Callable[[Floats], Floats] | None = None,
+) -> Iterator[tuple[Factor, Indices]]:  # fmt: skip
+    """As `growing_factor`, with the point that each row of a factor came from.
+
+    A point's chance to be drawn follows its residual, or what `tilt` makes of all residuals.
+    """
     count, rank, rng = len(gram), 0, np.random.default_rng(seed)
     # The system commits only the pages that get written.
     rows = np.empty((max_rank, count), np.float32 if single else np.float64)
     residual, rounding = gram.diagonal(), gram.rounding() * (COARSER / 8 if single else 1)
     indefinite = -1e-3 * np.abs(residual).max()
-    size, gain = _FIRST_BLOCK, np.inf
+    size, gain, chosen = _FIRST_BLOCK, np.inf, np.empty(0, np.intp)
     while True:
         chances = np.where(residual > 16 * np.sqrt(1 + rank) * rounding, residual, 0.0)
         positive = residual.min() >= indefinite
         exact = bool(positive and not chances.any())
-        yield Factor(rows[:rank], exact, 0.0 if exact else gain if positive else np.inf)
+        yield Factor(rows[:rank], exact, 0.0 if exact else gain if positive else np.inf), chosen
         if rank == max_rank or not positive or exact:
             return
+        chances = chances if tilt is None else tilt(chances)
         draws = rng.choice(count, min(size, max_rank - rank), p=chances / chances.sum())
         pivots = np.unique(draws)
         known = rows[:rank, pivots].T.astype(np.float64)
@@ -75,6 +87,7 @@ def growing_factor(
         lengths = _extend(gram, rows, rank, pivots[kept], inverse.astype(rows.dtype))
         residual -= lengths
         residual[pivots[kept]] = 0
+        chosen = np.concatenate([chosen, pivots[kept]])
         rank, gain = rank + accepted, float(lengths.sum()) / accepted
         size = min(max(2 * accepted, _FIRST_BLOCK), _LARGEST_BLOCK)
 
