@@ -9,6 +9,7 @@ from kernelkit.kernels.other import Chi2, Constant, Intersection, Laplacian, Tan
 from kernelkit.kernels.text import Overlap, Spectrum, Subsequence
 from kernelkit.learners.kernel_pca import KernelPCA
 from kernelkit.learners.kernel_ridge import KernelRidge
+from kernelkit.learners.nystroem import Nystroem
 from kernelkit.learners.one_class import OneClassSVM
 from kernelkit.learners.svc import SVC
 from kernelkit.learners.svr import SVR
@@ -38,6 +39,7 @@ __all__ = [
     "NonFiniteKernelError",
     "NotAKernelError",
     "NotMercerError",
+    "Nystroem",
     "OneClassSVM",
     "Overlap",
     "Periodic",

@@ -12,8 +12,12 @@ from scipy import sparse
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
 from kernelkit.gram.linear import LinearGram
+from kernelkit.gram.wide import WideFactor
 from kernelkit.kernels.anchored import Anchored
 from kernelkit.runtime.threads import team
+
+#: From so many outputs and rows on, and up to so many anchors, blocks go to BLAS.
+_WIDE, _MOST_HELD = 48, 10_000
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -39,6 +43,10 @@ class Expansion:
             assert isinstance(gram, LinearGram)
             return gram.times_features(self.coefficients) + self.intercept
         if not sparse.issparse(self.coefficients):
+            if min(len(table), len(self.intercept)) >= _WIDE and gram.shape[1] <= _MOST_HELD:
+                values = WideFactor(self.coefficients).after_gram(gram)
+                values += self.intercept
+                return values
             return gram.matmul(self.coefficients) + self.intercept
         if len(table) < 8:
             return (self._transposed @ gram.block().T).T + self.intercept  # type: ignore[no-any-return]

@@ -31,14 +31,20 @@ class Baseline:
             rows = rows.take(chosen)
         return cls(rows, weights / weights.sum())
 
+    def means(self, expansion: Expansion) -> Floats:
+        """A row for the mean of each term's outputs, and a last one for that of the whole."""
+        parts = [*expansion.terms().values(), expansion]
+        return np.array([self.shares @ part(self.rows) for part in parts])
 
-def explain(expansion: Expansion, baseline: Baseline, table: Table) -> dict[str, Any]:
-    """Each term's share of each output, measured from its mean; and the mean as "intercept"."""
+
+def explain(expansion: Expansion, baseline: Baseline | Floats, table: Table) -> dict[str, Any]:
+    """Each term's share of each output, measured from its mean; and the mean as "intercept".
+
+    A model that keeps no training rows gives its baseline's `means`.
+    """
     terms = expansion.terms()
     if "intercept" in terms:
         raise ValueError('explain uses the name "intercept" itself; give that term another name')
-    shares = {
-        name: term(table) - baseline.shares @ term(baseline.rows) for name, term in terms.items()
-    }
-    mean = baseline.shares @ expansion(baseline.rows)
+    *means, mean = baseline.means(expansion) if isinstance(baseline, Baseline) else baseline
+    shares = {name: terms[name](table) - own for name, own in zip(terms, means, strict=True)}
     return shares | {"intercept": np.tile(mean, (len(table), 1))}

@@ -35,10 +35,10 @@ class Subspace:
 
     Attributes
     ----------
-    anchored : the kernel at all the distinct training rows xᵢ
+    anchored : the kernel at the points xᵢ: all the distinct training rows, or the landmarks
     shares : the mean m is Σᵢ sharesᵢ φ(xᵢ)
     coefficients : the component vⱼ is Σᵢ coefficients[i, j] φ(xᵢ)
-    scores : those of the training rows
+    scores : those of the xᵢ
     means : the inner product of each φ(xᵢ) with m
     """
 
@@ -50,7 +50,7 @@ class Subspace:
 
     def squared_distance(self, table: Table, scores: Floats) -> Floats:
         """From each row, which has these scores, to its projection."""
-        own = self.anchored.plan.diagonal(Points(table))
+        own = self.anchored.diagonal(table)
         along_mean = self.anchored.against(table).matmul(self.shares)
         from_mean = own - 2 * along_mean + self.shares @ self.means
         return np.maximum(from_mean - np.square(scores).sum(axis=1), 0)  # type: ignore[no-any-return]
@@ -73,7 +73,7 @@ class Subspace:
         read = np.arange(table.width) if used is None else np.array(sorted(used), dtype=np.intp)
         rows = table.select(read.tolist()).values if used is not None else table.values
         cost, directions = len(table) * len(plan.program.steps) + 20 * len(read), None
-        if _is_affine(plan):  # then the same combination of the rows has that very image
+        if is_affine(plan):  # then the same combination of the rows has that very image
             mean = self.shares @ rows
             directions = self.coefficients.T @ (rows if sparse.issparse(rows) else rows - mean)
             cost = table.width
@@ -96,7 +96,7 @@ class Subspace:
 
     def _descend(self, scores: Floats, start: Table, read: Indices, rows: Any) -> Floats:
         weights = self.shares + scores @ self.coefficients.T
-        columns, _, variances = column_moments(rows, self.shares)
+        columns, _, variances = column_moments(rows, np.abs(self.shares) + 1e-300)
         units = np.zeros(len(read))  # a constant column stays as it is
         units[columns] = np.sqrt(variances)
         origin = start.values[:, read]
@@ -128,7 +128,7 @@ class Subspace:
         return marked
 
 
-def _is_affine(plan: Plan) -> bool:
+def is_affine(plan: Plan) -> bool:
     """Whether the feature map is an affine function of the row."""
     steps = (step for primitive in plan.primitives for step in primitive.view)
     return plan.is_linear and all(isinstance(s, Select | Rescale | Standardize) for s in steps)

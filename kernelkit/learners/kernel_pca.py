@@ -8,24 +8,24 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats
+from kernelkit.data.batches import is_dask_array
 from kernelkit.data.read import read_table
-from kernelkit.data.table import as_dense
+from kernelkit.data.table import Table, as_dense
 from kernelkit.data.targets import read_weights
-from kernelkit.gram.centred import CentredGram
+from kernelkit.gram.centred import CentredGram, WeightedGram
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.stored import store_if_faster
-from kernelkit.kernels.anchored import AnchoredRows
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
+from kernelkit.learners.components import exact_components, landmark_components
 from kernelkit.learners.feature_space import Subspace
+from kernelkit.learners.landmarks import Landmarked, stages
 from kernelkit.learners.training import Training
 from kernelkit.mercer.report import abbreviated
 from kernelkit.runtime import memory
-from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.eigen import eigenpairs_holding, leading_eigenpairs
-from kernelkit.solvers.eigenpairs import Eigenpairs
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):  # type: ignore[misc]
@@ -36,16 +36,20 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
     kernel : any kernel
     n_components : a count; a share of the variance between 0 and 1; or `None` for all that there
         are. Components beyond the rank are columns of zeros.
+    rank : `None` for the exact components, or the number of landmarks that they are built on
     tol : the residual ‖Kv − λv‖/λ allowed for each eigenpair, beyond rounding in K
     solver : "dense" needs the whole matrix, "krylov" does not, and "auto" takes the faster
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
-    random_state : seeds the iterative solver, whose result it changes only within `tol`
+    random_state : seeds the choice of landmarks, and the iterative solver within `tol`
+    backend : "cpu", or "dask" to compute on the current Dask client's workers
 
     Attributes
     ----------
     eigenvalues_ : those of the centred Gram matrix, largest first
-    eigenvectors_ : a column for each, with Σ wᵢvᵢ² = 1 and its largest entry positive
+    eigenvectors_ : a column for each, with Σ wᵢvᵢ² = 1 and its largest entry positive. With
+        `rank`, only the landmarks' rows of it are kept.
+    landmarks_, landmark_indices_ : with `rank`, the landmarks and their positions in X
     explained_variance_, explained_variance_ratio_ : each component's variance, and its share
     n_components_ : the number of components
     kernel_ : the kernel, resolved on the training rows
@@ -56,20 +60,24 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         self,
         kernel: Kernel = DEFAULT_KERNEL,
         n_components: int | float | None = 2,
+        rank: int | None = None,
         *,
         tol: float = 1e-8,
         solver: str = "auto",
         indefinite: str = "raise",
         progress: bool | str = "auto",
         random_state: Any = 0,
+        backend: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.n_components = n_components
+        self.rank = rank
         self.tol = tol
         self.solver = solver
         self.indefinite = indefinite
         self.progress = progress
         self.random_state = random_state
+        self.backend = backend
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components. `y` is ignored."""
@@ -79,12 +87,16 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Floats:
         """`fit(X).transform(X)`, without another pass through the matrix."""
         scores = self._fit(X, sample_weight)
-        return self._expansion(self._new_rows(X)) if scores is None else scores
+        return self._scores(X) if scores is None or is_dask_array(X) else scores
 
     def transform(self, X: Any) -> Floats:
         """Each row's coordinates along the components."""
-        table = self._new_rows(X)
-        return self._expansion(table)  # type: ignore[no-any-return]
+        return self._scores(X)
+
+    def _scores(self, X: Any) -> Floats:
+        return self._for_each_row(  # type: ignore[no-any-return]
+            X, lambda model, table: model._expansion(table), lambda: self.eigenvectors_[:0].copy()
+        )
 
     def inverse_transform(self, X: Any) -> Any:
         """For each row of scores, the row whose image in feature space is nearest to that point.
@@ -103,14 +115,17 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
 
     def reconstruction_error(self, X: Any) -> Floats:
         """Each row's squared distance from its projection, in feature space."""
-        subspace, table = self._known_subspace("reconstruction_error"), self._new_rows(X)
-        return subspace.squared_distance(table, self._expansion(table))
+        self._known_subspace("reconstruction_error")
+        return self._for_each_row(X, KernelPCA._distances, lambda: np.empty(0))  # type: ignore[no-any-return]
+
+    def _distances(self, table: Table) -> Floats:
+        return self._subspace.squared_distance(table, self._expansion(table))  # type: ignore[no-any-return]
 
     def _known_subspace(self, method: str) -> Subspace:
         check_is_fitted(self)
         if isinstance(self._subspace, Subspace):
             return self._subspace
-        clipped = f'{abbreviated(self.kernel_)} with indefinite="clip"'
+        clipped = f'{abbreviated(self.kernel_)} with indefinite="{self.indefinite}"'
         kernel = "Precomputed()" if isinstance(self.kernel_, Precomputed) else clipped
         raise ValueError(f"{method} needs k(x, x) at new rows, and {kernel} does not give it")
 
@@ -123,13 +138,17 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         """Fit, and return the rows' scores if all took part."""
         self._check_settings(solver=("auto", "dense", "krylov"))
         count, share = self._wanted()
+        if self.rank is not None:
+            self._fit_on_landmarks(X, sample_weight, count, share)
+            return None
         table = read_table(X)
         weights = read_weights(sample_weight, len(table))
         memory.require(8 * len(table) * count, f"holding {count:,} components", "ask for fewer")
-        with progress_bar(self.progress, "KernelPCA") as report:
+        with self._fitting() as (backend, report):
             training = Training.prepare(
-                self.kernel, X, table, weights, indefinite=self.indefinite, centred=True
-            )
+                self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
+                backend=backend,
+            )  # fmt: skip
             gram = training.gram
             gram = store_if_faster(gram, passes=5) if gram.features() is None else gram
             centred = CentredGram(gram, training.groups.weights)
@@ -138,22 +157,50 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
                 centred, count or share, tol=self.tol, method=self.solver,
                 seed=seed_from(self.random_state), report=report,
             )  # fmt: skip
-        residual = max(pairs.residual, self._hidden_share(training, centred, pairs, count))
-        if residual > self.tol:
-            self._warn_unconverged(training, "an eigenpair residual", residual, "raise tol")
-        fitted, scores = _components(training, centred, pairs, count, len(table))
-        self._keep(table, training, converged_=bool(residual <= self.tol), **fitted)
+            residual = pairs.residual
+            if pairs.directions is None:
+                residual = max(residual, self._hidden_share(training, centred, pairs.values, count))
+            fitted, scores = exact_components(training, centred, pairs, count, len(table))
+        self._keep_components(table, training, residual, fitted)
         return scores[training.groups.group_of] if weights.all() else None
 
-    def _hidden_share(self, training: Training, gram: Gram, pairs: Eigenpairs, count: int) -> float:
+    def _fit_on_landmarks(self, X: Any, sample_weight: Any, count: int, share: float) -> None:
+        seed = seed_from(self.random_state)
+        with self._fitting() as (backend, report):
+            choosing, solving = stages(report)
+            found = Landmarked.prepare(
+                self.kernel, X, None, sample_weight, rank=self.rank, indefinite=self.indefinite,
+                centred=True, supervised=False, seed=seed, backend=backend, report=choosing,
+            )  # fmt: skip
+            fitted, residual = landmark_components(
+                found, count, share, tol=self.tol, method=self.solver, seed=seed, report=solving
+            )
+        training, values = found.candidates, fitted["eigenvalues_"]
+        weighted = WeightedGram(training.gram, training.groups.weights)
+        residual = max(residual, self._hidden_share(training, weighted, values[values > 0], count))
+        held = fitted["explained_variance_ratio_"].sum()
+        if 0 < held < share < 1:
+            self._warn(
+                f"rank={self.rank} holds only {held:.3g} of the variance, and n_components asks "
+                f"for {share:g}; all its components are kept. Raise rank for more.",
+                UserWarning,
+            )
+        self._keep_components(found.rows, training, residual, fitted)
+
+    def _keep_components(
+        self, table: Table, training: Training, residual: float, fitted: dict[str, Any]
+    ) -> None:
+        if residual > self.tol:
+            self._warn_unconverged(training, "an eigenpair residual", residual, "raise tol")
+        self._keep(table, training, converged_=bool(residual <= self.tol), **fitted)
+
+    def _hidden_share(self, training: Training, gram: Gram, values: Floats, count: int) -> float:
         """Rounding, as a share of the faintest term's variance, if it touches a wanted component.
 
         Components sink into rounding on any data. That is a fault only if a whole term does.
         """
-        if pairs.directions is not None:
-            return 0.0
         noise = float(np.linalg.norm(gram.rounding()))
-        if count and len(pairs.values) == count and noise <= self.tol * pairs.values[-1]:
+        if count and len(values) == count and noise <= self.tol * values[-1]:
             return 0.0
         return noise / (training.least_variance() * float(training.groups.weights.sum()))
 
@@ -170,46 +217,3 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             "n_components must be a whole number of at least 1, a share of the variance between "
             f"0 and 1, or None for all, not {wanted!r}"
         )
-
-
-def _components(
-    training: Training, gram: CentredGram, pairs: Eigenpairs, count: int, row_count: int
-) -> tuple[dict[str, Any], Floats]:
-    """The fitted attributes and the distinct rows' scores, with zeros beyond the rank."""
-    groups, count = training.groups, count or max(1, len(pairs.values))
-
-    def padded(array: Floats) -> Floats:
-        result = np.zeros((*array.shape[:-1], count))
-        result[..., : array.shape[-1]] = array
-        return result
-
-    roots, vectors = gram.roots[:, None], gram.project(pairs.vectors)
-    signs = _signs(vectors / roots)
-    coefficients = padded(vectors * roots * (signs / np.sqrt(pairs.values)))
-    scores = padded(pairs.images / roots * (signs / np.sqrt(pairs.values)))
-    normal = None if pairs.directions is None else padded(pairs.directions * signs)
-    values, eigenvectors = padded(pairs.values), np.zeros((row_count, count))
-    eigenvectors[groups.members] = padded(vectors / roots * signs)[groups.group_of]
-    total, subspace = groups.weights.sum(), None
-    degrees_of_freedom = total - min(1.0, total / len(groups.members))
-    if isinstance(training.anchored, AnchoredRows) and training.clipped is None:
-        shares = groups.weights / total
-        subspace = Subspace(training.anchored, shares, coefficients, scores, gram.means)
-    offset = -gram.mean_output(coefficients, normal)
-    return {
-        "eigenvalues_": values,
-        "eigenvectors_": eigenvectors,
-        "explained_variance_": values / (degrees_of_freedom or 1.0),
-        "explained_variance_ratio_": values / max(gram.diagonal().sum(), values.sum(), 1e-300),
-        "n_components_": count,
-        "n_iter_": pairs.iterations,
-        "_expansion": training.expansion(coefficients, offset, normal),
-        "_subspace": subspace,
-    }, scores
-
-
-def _signs(vectors: Floats) -> Floats:
-    """The sign of each column's largest entry. The first of near ties counts."""
-    sizes = np.abs(vectors)
-    first = (sizes >= (1 - 1e-5) * sizes.max(axis=0)).argmax(axis=0)
-    return np.sign(vectors[first, np.arange(len(first))])  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """Kernel ridge regression."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -13,11 +14,13 @@ from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
+from kernelkit.learners.expansion import Expansion
 from kernelkit.learners.explain import explain
+from kernelkit.learners.landmarks import Landmarked, stages
 from kernelkit.learners.training import Training
-from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.ridge import RidgeSolution, solve_ridge
+from kernelkit.solvers.streamed_ridge import StreamedSolution, solve_streamed_ridge
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ignore[misc]
@@ -30,13 +33,17 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
     fit_intercept : whether to fit b, which is not penalised
     tol : the residual allowed, relative to the target (centred, if there is an intercept)
     solver : "cholesky" needs the whole matrix, "cg" does not, and "auto" takes the faster that fits
+    rank : `None` for the exact model, or the number of landmarks that f is built on. `tol` then
+        bounds the error of the fitted values, and "cholesky" forms rank × rank normal equations.
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
-    random_state : seeds the iterative solver, whose result it changes only within `tol`
+    random_state : seeds the choice of landmarks, and the iterative solver within `tol`
+    backend : "cpu", or "dask" to compute on the current Dask client's workers
 
     Attributes
     ----------
-    dual_coef_ : a coefficient for each training row, with a column for each target if y had them
+    dual_coef_ : a coefficient for each training row or landmark; a column a target, if y had them
+    landmarks_, landmark_indices_ : with `rank`, the landmarks and their positions in X
     intercept_ : b
     kernel_ : the kernel, resolved on the training rows
     converged_, n_iter_ : whether `tol` was met, and the number of conjugate-gradient steps
@@ -51,19 +58,23 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         fit_intercept: bool = True,
         tol: float = 1e-6,
         solver: str = "auto",
+        rank: int | None = None,
         *,
         indefinite: str = "raise",
         progress: bool | str = "auto",
         random_state: Any = 0,
+        backend: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.tol = tol
         self.solver = solver
+        self.rank = rank
         self.indefinite = indefinite
         self.progress = progress
         self.random_state = random_state
+        self.backend = backend
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to one target, or to a column for each of several."""
@@ -72,7 +83,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
 
     def predict(self, X: Any) -> Floats:
         """The predicted targets, shaped as y was."""
-        table = self._new_rows(X)
+        return self._for_each_row(X, KernelRidge._predictions, lambda: self.dual_coef_[:0])  # type: ignore[no-any-return]
+
+    def _predictions(self, table: Table) -> Floats:
         predictions: Floats = self._expansion(table)
         return predictions if self.dual_coef_.ndim == 2 else predictions[:, 0]
 
@@ -88,14 +101,18 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
     @team()
     def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         self._check_settings(solver=("auto", "cholesky", "cg"), fit_intercept=(True, False))
+        fit = self._fit_exact if self.rank is None else self._fit_on_landmarks
+        fit(learners, X, y, sample_weight)
+
+    def _fit_exact(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         table = read_table(X)
         given, weights = read_targets(y, len(table)), read_weights(sample_weight, len(table))
         targets = given.reshape(len(table), -1)
         alphas = np.array([each._alphas(targets.shape[1]) for each in learners])
-        with progress_bar(self.progress, "KernelRidge") as report:
+        with self._fitting() as (backend, report):
             training = Training.prepare(
                 self.kernel, X, table, weights, indefinite=self.indefinite,
-                centred=self.fit_intercept,
+                centred=self.fit_intercept, backend=backend,
             )  # fmt: skip
             groups = training.groups
             means, deviations = groups.split(targets)
@@ -131,6 +148,46 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
             n_iter_=solution.iterations,
             _expansion=training.expansion(*fitted),
             _baseline=training.baseline(),
+        )
+
+    def _fit_on_landmarks(
+        self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any
+    ) -> None:
+        seed = seed_from(self.random_state)
+        with self._fitting() as (backend, report):
+            choosing, solving = stages(report)
+            found = Landmarked.prepare(
+                self.kernel, X, y, sample_weight, rank=self.rank, indefinite=self.indefinite,
+                centred=self.fit_intercept, supervised=True, seed=seed, backend=backend,
+                report=choosing,
+            )  # fmt: skip
+            alphas = np.array([each._alphas(math.prod(found.target_shape)) for each in learners])
+            solutions = solve_streamed_ridge(
+                found.gram, found.guide(), found.basis, alphas, intercept=self.fit_intercept,
+                tol=self.tol, method=self.solver, seed=seed, report=solving,
+                rounding=found.rounding(),
+            )  # fmt: skip
+        for learner, solution in zip(learners, solutions, strict=True):
+            learner._keep_on_landmarks(found, solution)
+
+    def _keep_on_landmarks(self, found: Landmarked, solution: StreamedSolution) -> None:
+        coefficients, offsets, error, steps = solution
+        if not error <= self.tol:
+            self._warn_unconverged(
+                found.candidates, "a relative error", error, "raise alpha or tol"
+            )
+        intercept = offsets + found.anchored.lost_offset(coefficients, None)
+        expansion = Expansion(found.anchored, coefficients, offsets)
+        self._keep(
+            found.rows,
+            found.candidates,
+            dual_coef_=coefficients.reshape(-1, *found.target_shape).copy(),
+            intercept_=intercept if found.target_shape else float(intercept[0]),
+            converged_=bool(error <= self.tol),
+            n_iter_=steps,
+            _expansion=expansion,
+            _baseline=found.candidates.baseline().means(expansion),
+            **found.fitted(),
         )
 
     def _alphas(self, target_count: int) -> Floats:

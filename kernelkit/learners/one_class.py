@@ -14,7 +14,6 @@ from kernelkit.kernels.validation import SHARE, checked
 from kernelkit.learners.base import DEFAULT_KERNEL
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.learners.training import Training
-from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.machines import solve_one_class
 
@@ -30,6 +29,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
     solver : "auto" or "smo" for block SMO; "cvxopt" for that library's interior-point method
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
+    backend : "cpu", or "dask" to compute on the current Dask client's workers
 
     Attributes
     ----------
@@ -51,6 +51,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         solver: str = "auto",
         indefinite: str = "raise",
         progress: bool | str = "auto",
+        backend: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.nu = nu
@@ -58,6 +59,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         self.solver = solver
         self.indefinite = indefinite
         self.progress = progress
+        self.backend = backend
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the region. `y` is ignored."""
@@ -82,10 +84,10 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         shares = [checked(each.nu, "nu", SHARE) for each in learners]
         table = read_table(X)
         weights = read_weights(sample_weight, len(table))
-        with progress_bar(self.progress, "OneClassSVM") as report:
+        with self._fitting() as (backend, report):
             training = Training.prepare(
                 self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
-                keep_origin=True,
+                keep_origin=True, backend=backend,
             )  # fmt: skip
             for learner, nu in zip(learners, shares, strict=True):
                 found = solve_one_class(

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.read import read_table
+from kernelkit.data.table import Table
 from kernelkit.data.targets import read_labels, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
@@ -15,7 +16,6 @@ from kernelkit.learners.base import DEFAULT_KERNEL
 from kernelkit.learners.pairs import class_scores, libsvm_layout
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.learners.training import Training
-from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.one_against_one import solve_pairs
 
@@ -34,6 +34,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
     decision_function_shape : "ovr" for a column a class, "ovo" for a column a pair of classes
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
+    backend : "cpu", or "dask" to compute on the current Dask client's workers
 
     Attributes
     ----------
@@ -59,6 +60,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
         decision_function_shape: str = "ovr",
         indefinite: str = "raise",
         progress: bool | str = "auto",
+        backend: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.C = C
@@ -69,6 +71,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
         self.decision_function_shape = decision_function_shape
         self.indefinite = indefinite
         self.progress = progress
+        self.backend = backend
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows X with the labels y."""
@@ -77,16 +80,25 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> Floats:
         """For two classes, a value that is positive for the second; for more, a score for each."""
-        table = self._new_rows(X)
+        return self._for_each_row(X, SVC._decisions, self._no_decisions)  # type: ignore[no-any-return]
+
+    def predict(self, X: Any) -> Any:
+        """The class with the most votes. Decision values settle ties."""
+        return self._for_each_row(X, SVC._winners, lambda: self.classes_[:0])
+
+    def _no_decisions(self) -> Floats:
+        each = self.intercept_ if self.decision_function_shape == "ovo" else self.classes_
+        return np.empty(0 if len(self.classes_) == 2 else (0, len(each)))
+
+    def _decisions(self, table: Table) -> Floats:
         if len(self.classes_) == 2:
             return self._expansion(table)[:, 0]
         if self.decision_function_shape == "ovo":
             return self._expansion(table)
         return class_scores(self._expansion, table, len(self.classes_))
 
-    def predict(self, X: Any) -> Any:
-        """The class with the most votes. Decision values settle ties."""
-        table, count = self._new_rows(X), len(self.classes_)
+    def _winners(self, table: Table) -> Any:
+        count = len(self.classes_)
         if count == 2:
             return self.classes_[(self._expansion(table)[:, 0] > 0).astype(np.intp)]
         return self.classes_[class_scores(self._expansion, table, count).argmax(axis=1)]
@@ -97,10 +109,10 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
         costs = [checked(each.C, "C", POSITIVE) for each in learners]
         table = read_table(X)
         classes, labels, weights, factors = self._weighted_classes(y, sample_weight, len(table))
-        with progress_bar(self.progress, "SVC") as report:
+        with self._fitting() as (backend, report):
             training = Training.prepare(
                 self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
-                labels=labels,
+                labels=labels, backend=backend,
             )  # fmt: skip
             groups, start = training.groups, None
             labels = labels[groups.leaders]

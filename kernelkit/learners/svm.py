@@ -52,7 +52,9 @@ class SupportVectorMachine(KernelLearner):
 
     def _values(self, X: Any) -> Floats:
         """The fitted function of a machine that has just one."""
-        table = self._new_rows(X)
+        return self._for_each_row(X, SupportVectorMachine._first_output, lambda: np.empty(0))  # type: ignore[no-any-return]
+
+    def _first_output(self, table: Table) -> Floats:
         return self._expansion(table)[:, 0]
 
     def _check_settings(self, **choices: tuple[Any, ...]) -> None:

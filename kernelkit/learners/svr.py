@@ -16,7 +16,6 @@ from kernelkit.learners.base import DEFAULT_KERNEL
 from kernelkit.learners.pairs import by_pair
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.learners.training import Training
-from kernelkit.runtime.progress import progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.machines import solve_regression
 
@@ -34,6 +33,7 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     warm_start : whether to start from the last fit, if it had as many rows
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
+    backend : "cpu", or "dask" to compute on the current Dask client's workers
 
     Attributes
     ----------
@@ -56,6 +56,7 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
         warm_start: bool = False,
         indefinite: str = "raise",
         progress: bool | str = "auto",
+        backend: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.C = C
@@ -65,6 +66,7 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
         self.warm_start = warm_start
         self.indefinite = indefinite
         self.progress = progress
+        self.backend = backend
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows X with one target y."""
@@ -85,10 +87,10 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
         table = read_table(X)
         targets = column_or_1d(read_targets(y, len(table)), warn=True)
         weights = read_weights(sample_weight, len(table))
-        with progress_bar(self.progress, "SVR") as report:
+        with self._fitting() as (backend, report):
             training = Training.prepare(
                 self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
-                labels=np.unique(targets, return_inverse=True)[1],
+                labels=np.unique(targets, return_inverse=True)[1], backend=backend,
             )  # fmt: skip
             groups = training.groups
             start = self._last_coefficients(groups, len(table))

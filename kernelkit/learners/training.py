@@ -15,6 +15,7 @@ from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import named_terms
+from kernelkit.learners.backend import LOCAL, Backend
 from kernelkit.learners.expansion import Expansion
 from kernelkit.learners.explain import Baseline
 from kernelkit.mercer import clip
@@ -39,6 +40,7 @@ class Training:
     def prepare(
         cls, kernel: Kernel, X: Any, table: Table, weights: Floats, *, indefinite: str,
         centred: bool, labels: Indices | None = None, keep_origin: bool = False,
+        backend: Backend = LOCAL,
     ) -> "Training":  # fmt: skip
         """Bind `kernel` to `table`, read from X.
 
@@ -57,14 +59,7 @@ class Training:
             if used is not None and len(used) < table.width:  # a model keeps only what it reads
                 rows = rows.reduced_to(used, groups.weights)
         resolved = kernel._resolve(rows, groups.weights)
-        report = refute_on_training_rows(
-            kernel, resolved, rows, X, centred=centred, symmetry_only=indefinite != "raise"
-        )
-        if report is not None:
-            repairable = report.witness is not None and report.witness.coefficients is not None
-            advice = ' Use a Mercer kernel, or set indefinite="clip" or "allow".' * repairable
-            message = f"{abbreviated(kernel)} is not a Mercer kernel on these rows. {report.reason}"
-            raise NotMercerError(message + advice, report)
+        require_mercer(kernel, resolved, rows, X, centred, indefinite)
         anchored = anchor(resolved, rows)
         if indefinite == "clip" and doubts(kernel):
             clipped = clip.clip(anchored.gram(), groups.weights, precision_of(kernel), centred)
@@ -72,7 +67,7 @@ class Training:
                 return cls(groups, rows, resolved, anchored, clipped.gram, clipped)
         if centred and not keep_origin:
             anchored = anchored.recentred(groups.weights)
-        return cls(groups, rows, resolved, anchored, anchored.gram(), None)
+        return cls(groups, rows, resolved, anchored, backend.gram(anchored), None)
 
     def expansion(
         self,
@@ -129,3 +124,17 @@ class Training:
             f"the scale of the data makes {abbreviated(terms[np.argmax(sizes)])} as large as "
             f"{max(sizes):.1e}, so rounding hides its detail: use .standardized() on it, or"
         )
+
+
+def require_mercer(
+    kernel: Kernel, resolved: Kernel, rows: Table, X: Any, centred: bool, indefinite: str
+) -> None:
+    """Refuse a kernel that is refuted on `rows`, read from X, unless `indefinite` can mend that."""
+    report = refute_on_training_rows(
+        kernel, resolved, rows, X, centred=centred, symmetry_only=indefinite != "raise"
+    )
+    if report is not None:
+        repairable = report.witness is not None and report.witness.coefficients is not None
+        advice = ' Use a Mercer kernel, or set indefinite="clip" or "allow".' * repairable
+        message = f"{abbreviated(kernel)} is not a Mercer kernel on these rows. {report.reason}"
+        raise NotMercerError(message + advice, report)

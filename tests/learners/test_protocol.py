@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+from functools import partial
 
 import joblib
 import numpy as np
@@ -22,11 +23,17 @@ from kernelkit.runtime import progress
 from tests.expressions import assert_close
 
 LEARNERS = [kk.SVC, kk.SVR, kk.OneClassSVM, kk.KernelRidge, kk.KernelPCA]
+EVERY_KIND = [
+    *LEARNERS,
+    kk.Nystroem,
+    pytest.param(partial(kk.KernelRidge, rank=30), id="KernelRidge-rank"),
+    pytest.param(partial(kk.KernelPCA, rank=30), id="KernelPCA-rank"),
+]
 COMPOUND = 0.7 * kk.RBF().standardized() + 0.3 * kk.Polynomial(degree=2).normalized()
 X = np.random.default_rng(0).standard_normal((120, 3))
 y = (X[:, 0] * X[:, 1] > 0).astype(int)
 
-each_learner = pytest.mark.parametrize("learner", LEARNERS)
+each_learner = pytest.mark.parametrize("learner", EVERY_KIND)
 
 
 def output(model, rows=X):
@@ -46,6 +53,12 @@ def expected_failures(model):
         model
         for learner in LEARNERS
         for model in (learner(), learner(COMPOUND), learner(kk.Precomputed(), indefinite="allow"))
+    ]
+    + [
+        kk.Nystroem(COMPOUND, 8),
+        kk.Nystroem(kk.Precomputed(), indefinite="clip"),
+        kk.KernelRidge(rank=100),
+        kk.KernelPCA(COMPOUND, rank=8),
     ],
     expected_failed_checks=expected_failures,
 )
@@ -65,8 +78,8 @@ def test_kernel_parameters_are_the_learners(learner):
     model = learner(COMPOUND)
     for name, value in COMPOUND.get_params().items():
         assert model.get_params()[f"kernel__{name}"] == value
-    assert model.set_params(kernel__rbf__gamma=2, tol=0.1) is model
-    assert (model.kernel, model.tol) == (COMPOUND.with_params(rbf__gamma=2), 0.1)
+    assert model.set_params(kernel__rbf__gamma=2, progress=False) is model
+    assert (model.kernel, model.progress) == (COMPOUND.with_params(rbf__gamma=2), False)
     model.set_params(kernel__gamma=3, kernel=kk.Laplacian())
     assert clone(model).kernel == kk.Laplacian(gamma=3)
     assert "Laplacian(gamma=3.0)" in repr(model)
@@ -128,6 +141,8 @@ def test_calibrated_probabilities_are_those_of_scikit_learns_svc(labels):
             for learner in LEARNERS
             for name, value in [("tol", 0), ("solver", "x"), ("indefinite", "x"), ("progress", "x")]
         ),
+        *((kind, "backend", name) for kind in (*LEARNERS, kk.Nystroem) for name in ("x", "cuda")),
+        (kk.Nystroem, "indefinite", "x"),
         (kk.SVC, "C", 0),
         (kk.SVC, "C", np.nan),
         (kk.SVC, "class_weight", "even"),
@@ -177,8 +192,8 @@ def test_progress_bar(learner, mode, terminal, delay, shown, monkeypatch):
 
     monkeypatch.setattr(sys, "stderr", screen := Screen())
     monkeypatch.setattr(progress, "_AUTO_DELAY", delay)
-    learner(progress=mode).fit(X, y)
-    assert f"{learner.__name__}: 100%" in screen.getvalue() if shown else not screen.getvalue()
+    title = type(learner(progress=mode).fit(X, y)).__name__
+    assert f"{title}: 100%" in screen.getvalue() if shown else not screen.getvalue()
 
 
 @each_learner
@@ -186,4 +201,4 @@ def test_progress_bar(learner, mode, terminal, delay, shown, monkeypatch):
 def test_kernel_that_reads_no_column_gives_a_constant_model(learner, container):
     values = output(learner(kk.Constant()).fit(container(X), y))
     assert len(values) == len(X)
-    assert np.ptp(values) == 0
+    assert np.ptp(values, axis=0).max() == 0

@@ -1,0 +1,121 @@
+"""From eigenpairs to the fitted attributes of kernel PCA."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernelkit.arrays import Floats
+from kernelkit.gram.centred import CentredGram
+from kernelkit.kernels.anchored import AnchoredRows
+from kernelkit.learners.expansion import Expansion
+from kernelkit.learners.feature_space import Subspace
+from kernelkit.learners.landmarks import Landmarked
+from kernelkit.learners.training import Training
+from kernelkit.runtime import memory
+from kernelkit.solvers.eigenpairs import Eigenpairs
+from kernelkit.solvers.streamed_eigen import principal_directions
+
+_NEAR_TIE = 1e-5
+
+
+def exact_components(
+    training: Training, gram: CentredGram, pairs: Eigenpairs, count: int, row_count: int
+) -> tuple[dict[str, Any], Floats]:
+    """The fitted attributes and the distinct rows' scores, with zeros beyond the rank."""
+    groups, count = training.groups, count or max(1, len(pairs.values))
+    padded = partial(_padded, count=count)
+    roots, vectors = gram.roots[:, None], gram.project(pairs.vectors)
+    signs = _signs(vectors / roots)
+    coefficients = padded(vectors * roots * (signs / np.sqrt(pairs.values)))
+    scores = padded(pairs.images / roots * (signs / np.sqrt(pairs.values)))
+    normal = None if pairs.directions is None else padded(pairs.directions * signs)
+    values, eigenvectors = padded(pairs.values), np.zeros((row_count, count))
+    eigenvectors[groups.members] = padded(vectors / roots * signs)[groups.group_of]
+    total, subspace = groups.weights.sum(), None
+    if isinstance(training.anchored, AnchoredRows) and training.clipped is None:
+        shares = groups.weights / total
+        subspace = Subspace(training.anchored, shares, coefficients, scores, gram.means)
+    offset = -gram.mean_output(coefficients, normal)
+    return _variances(values, gram.diagonal().sum(), total, len(groups.members)) | {
+        "eigenvectors_": eigenvectors,
+        "n_iter_": pairs.iterations,
+        "_expansion": training.expansion(coefficients, offset, normal),
+        "_subspace": subspace,
+    }, scores
+
+
+def landmark_components(
+    found: Landmarked, count: int, share: float, **options: Any
+) -> tuple[dict[str, Any], float]:
+    """The attributes for `count` components, or enough to hold a `share`; and their residual."""
+    basis, gram = found.basis, found.gram
+    memory.require(32 * len(found.rows) * count, f"holding {count:,} components", "ask for fewer")
+    total, centre = gram.means(len(found.rows))
+    values, vectors, residual, passes = principal_directions(
+        gram, found.guide(), basis, centre, count, **options
+    )
+    among = found.anchored.against(found.rows).block()
+    # The projection of the mean onto what the landmarks span, as a combination of them.
+    shares = basis.matrix @ (
+        (centre - (0 if basis.origin is None else basis.origin)) @ basis.matrix
+    )
+    shares[0] += basis.origin is not None
+    means = among @ shares
+    row_count, trace = gram.trace()
+    trace -= total * shares @ (2 * centre - means)
+    if not found.definite:  # then k(x, x) is not that of the kernel that was fitted
+        trace = float(gram.covariance(basis.matrix, centre).diagonal() @ basis.signs)
+    rounding = found.candidates.groups.weights * found.candidates.gram.rounding()
+    kept = int(np.count_nonzero(values > 8 * rounding.sum()))
+    if 0 < share < 1:
+        kept = min(kept, int(np.searchsorted(values[:kept].cumsum(), share * trace)) + 1)
+    if kept:
+        residual = max(residual, float(np.linalg.norm(rounding)) / values[0])
+    count = count or max(1, kept)
+    values, coefficients = _padded(values[:kept], count), basis.matrix @ vectors[:, :kept]
+    if kept:
+        coefficients *= _landmark_signs(found, coefficients, -centre @ coefficients)
+    coefficients = _padded(coefficients, count)
+    scores, subspace = (among - centre) @ coefficients, None
+    if isinstance(found.anchored, AnchoredRows) and found.definite:
+        subspace = Subspace(found.anchored, shares, coefficients, scores, means)
+    return _variances(values, trace, total, row_count) | found.fitted() | {
+        "eigenvectors_": scores / np.sqrt(np.where(values > 0, values, 1.0)),
+        "n_iter_": passes,
+        "_expansion": Expansion(found.anchored, coefficients, -centre @ coefficients),
+        "_subspace": subspace,
+    }, residual  # fmt: skip
+
+
+def _landmark_signs(found: Landmarked, coefficients: Floats, offsets: Floats) -> Floats:
+    """The sign of each component's largest score over all rows. The candidates settle near ties."""
+    signs = _signs(Expansion(found.anchored, coefficients, offsets)(found.candidates.rows))
+    if found.complete:
+        return signs
+    up, down = found.gram.peaks(coefficients, offsets)
+    return np.where(np.abs(up - down) > _NEAR_TIE * up, np.sign(up - down), signs)
+
+
+def _variances(values: Floats, trace: float, weight: float, row_count: int) -> dict[str, Any]:
+    """The attributes that follow from the eigenvalues, for rows of that summed `weight`."""
+    degrees_of_freedom = weight - min(1.0, weight / row_count)
+    return {
+        "eigenvalues_": values,
+        "explained_variance_": values / (degrees_of_freedom or 1.0),
+        "explained_variance_ratio_": values / max(trace, values.sum(), 1e-300),
+        "n_components_": len(values),
+    }
+
+
+def _padded(array: Floats, count: int) -> Floats:
+    result = np.zeros((*array.shape[:-1], count))
+    result[..., : array.shape[-1]] = array
+    return result
+
+
+def _signs(vectors: Floats) -> Floats:
+    """The sign of each column's largest entry. The first of near ties counts."""
+    sizes = np.abs(vectors)
+    first = (sizes >= (1 - _NEAR_TIE) * sizes.max(axis=0)).argmax(axis=0)
+    return np.sign(vectors[first, np.arange(len(first))])  # type: ignore[no-any-return]
