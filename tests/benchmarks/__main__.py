@@ -16,11 +16,12 @@ from tests.benchmarks import (
     pca_cases,
     process_cases,
     ridge_cases,
+    scale_cases,
     svc_cases,
     table_cases,
 )
 
-MODULES = (svc_cases, ridge_cases, pca_cases, gram_cases, table_cases, process_cases)
+MODULES = (svc_cases, ridge_cases, pca_cases, gram_cases, table_cases, scale_cases, process_cases)
 PACKAGES = (
     "kernelkit",
     "scikit-learn",
@@ -29,6 +30,7 @@ PACKAGES = (
     "numpy",
     "scipy",
     "numba",
+    "distributed",
 )
 
 
