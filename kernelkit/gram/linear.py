@@ -30,6 +30,9 @@ class LinearGram(PlannedGram):
             return None
         return self._features
 
+    def by_entries(self) -> Gram:
+        return self.entries if self.entries.is_native else self
+
     def times_features(self, normal: Floats) -> Floats:
         """Φ @ normal for these rows, however many they are."""
         parts = np.split(normal, np.cumsum([x.shape[1] for _, x in self._terms], dtype=int))[:-1]

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kernelkit.arrays import EPSILON, Floats, Indices
+from kernelkit.gram.port import Native
 
 
 class Gram(ABC):
@@ -19,12 +20,14 @@ class Gram(ABC):
     symmetric : whether the rows and the columns are the same points
     cost : a rough time in nanoseconds for one entry, for choosing between methods
     thread_safe : whether several threads may use it at once
+    is_native : whether it is symmetric and has `native`
     """
 
     shape: tuple[int, int]
     symmetric: bool
     cost: float
     thread_safe = True
+    is_native = False
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -71,6 +74,14 @@ class Gram(ABC):
     def coarse(self) -> Gram | None:
         """A faster twin that works in float32, if there is one. It may overflow in silence."""
         return None
+
+    def by_entries(self) -> Gram:
+        """The same matrix without any shortcut for products, if then it is native."""
+        return self
+
+    def native(self, threads: int) -> Native:
+        """This operator as a compiled task, with room for so many threads to run it at once."""
+        raise NotImplementedError
 
     @abstractmethod
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:

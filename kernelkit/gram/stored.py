@@ -1,11 +1,16 @@
 """A Gram matrix that is held in memory."""
 
+from typing import Any
+
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.costs import FIRST_TOUCH_COST, READ_COST
 from kernelkit.gram.operator import Gram
+from kernelkit.gram.port import FACTORS, OUT, POINTS, ROWS, Native
 from kernelkit.runtime import memory
+from kernelkit.runtime.compiler import compile_callback
+from kernelkit.runtime.native import TASK_SIGNATURE, describe, matrix_at, vector_at
 from kernelkit.runtime.threads import run_all, spans
 
 _CHUNK = 2**19  # entries for one task
@@ -17,7 +22,7 @@ class StoredGram(Gram):
     """The entries of `matrix`, which is never written to. `source` is the operator it came from."""
 
     def __init__(self, matrix: Floats, symmetric: bool = True, source: Gram | None = None) -> None:
-        self.source = source
+        self.source, self.is_native = source, symmetric
         self.matrix = np.ascontiguousarray(matrix)
         self.shape, self.symmetric, self.cost = (
             (len(matrix), matrix.shape[1]),
@@ -30,6 +35,10 @@ class StoredGram(Gram):
 
     def features(self) -> Floats | None:
         return None if self.source is None else self.source.features()
+
+    def native(self, threads: int) -> Native:
+        contexts = describe([self.matrix])[None].repeat(threads, axis=0)
+        return Native(compile_callback(_gather, TASK_SIGNATURE), contexts, self.matrix)
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         if rows is self._all[0] and columns is self._all[1]:
@@ -51,6 +60,23 @@ class StoredGram(Gram):
             return sum(parts[1:], parts[0]).T[rows]  # type: ignore[no-any-return]
         chunks = spans(len(rows), _CHUNK // len(columns))
         return np.concatenate(run_all(lambda s: self.block(rows[s], columns) @ V, chunks))
+
+
+def _gather(context: Any, job: Any, start: int, stop: int) -> int:
+    K, out = matrix_at(context, 0, np.float64), matrix_at(job, OUT, np.float64)
+    factors = matrix_at(job, FACTORS, np.float64)
+    rows, points = vector_at(job, ROWS, np.uintp), vector_at(job, POINTS, np.uintp)
+    if len(factors):
+        for i in range(len(rows)):
+            row, factor = K[rows[i]], factors[0, i]
+            for j in range(np.uintp(start), np.uintp(stop)):
+                out[0, j] += factor * row[points[j]]
+    else:  # by symmetry, whole rows of the block can stand for these columns
+        for i in range(start, stop):
+            row, own = K[rows[i]], out[i]
+            for j in range(len(points)):
+                own[j] = row[points[j]]
+    return 1
 
 
 def store_if_faster(gram: Gram, passes: float) -> Gram:

@@ -89,24 +89,33 @@ def run_all(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
             checkpoint()
             results[number] = function(tasks[number])
 
-    with team() as current:
+    with team():
         helpers = min(thread_count(), len(tasks)) - 1
         if helpers > 0:
-            _share(work, current, helpers)
+            run_with_helpers(work, lambda _: work(), helpers)
         else:
             work()
     return results
 
 
-def _share(work: Callable[[], None], current: _Team, helpers: int) -> None:
+def run_with_helpers(
+    work: Callable[[], Any], assist: Callable[[int], Any], helpers: int,
+    dismiss: Callable[[], Any] = lambda: None,
+) -> None:  # fmt: skip
+    """Inside a team, call `work` here, and `assist(1)`, `assist(2)`, … on other threads.
+
+    `dismiss` is called when `work` ends in any way, before the helpers are waited for.
+    """
+    current = _team.get()
+    assert current is not None
     budget = sklearn.get_config()["working_memory"]  # each thread has its own setting
     failures: list[BaseException] = []
 
-    def help_out() -> None:
+    def help_out(number: int) -> None:
         _team.set(current)
         try:
             with thread_limit(1), sklearn.config_context(working_memory=budget):
-                work()
+                assist(number)
         except BaseException as failure:
             failures.append(failure)
             current.stopping = True
@@ -116,13 +125,15 @@ def _share(work: Callable[[], None], current: _Team, helpers: int) -> None:
     futures: list[Future[None]] = []
     try:
         current.busy = True
-        futures.extend(current.pool.submit(help_out) for _ in range(helpers))
+        futures.extend(current.pool.submit(help_out, 1 + k) for k in range(helpers))
         work()
+        dismiss()
         wait(futures)
     except CancelledError:
         if not failures:
             raise
     finally:
+        dismiss()
         current.stopping = True
         wait(futures)
         current.busy = current.stopping = False

@@ -9,8 +9,8 @@ b has r ≤ b wherever β can rise and r ≥ b wherever β can fall. That b is t
 import math
 from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
+from numba.extending import register_jitable
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.runtime.compiler import compile_function, subroutine
@@ -69,15 +69,15 @@ class Measures(NamedTuple):
 
 @subroutine
 def measure_point(
-    beta: Any, residual: Any, targets: Any, lower: Any, upper: Any, rounding: Any
+    beta: Any, residual: Any, targets: Any, lower: Any, upper: Any, rounding: Any, size: int
 ) -> tuple[float, float, float, float]:
     """The fields of `Measures`."""
     least = loosely_least = -np.inf
     greatest = loosely_greatest = np.inf
     largest = roughest = spread = free_sum = free_weight = 0.0
-    for k in range(len(beta)):
+    for k in range(size):
         largest, roughest = max(largest, abs(beta[k])), max(roughest, rounding[k])
-    for k in range(len(beta)):
+    for k in range(size):
         r, width = residual[k], upper[k] - lower[k]
         least = max(least, r) if beta[k] < upper[k] else least
         greatest = min(greatest, r) if beta[k] > lower[k] else greatest
@@ -96,7 +96,7 @@ def measure_point(
     else:
         b = loosely_least if loosely_greatest == np.inf else loosely_greatest
     twice_objective = total = 0.0
-    for k in range(len(beta)):
+    for k in range(size):
         twice_objective -= beta[k] * (targets[k] + (residual[k] - b))  # r − b cancels less
         total += beta[k]
     return least - greatest, math.sqrt(spread), b, (twice_objective - b * total) / 2
@@ -106,17 +106,11 @@ def measure(
     beta: Floats, residual: Floats, targets: Floats, box: Box, rounding: Floats
 ) -> Measures:
     """Measure a feasible point, given its residual and the Gram operator's `rounding()`."""
-    compiled = compile_function(measure_point, "UniTuple(f8, 4)(" + "f8[::1], " * 6 + ")")
-    return Measures(*compiled(beta, residual, targets, *box, rounding))
+    compiled = compile_function(measure_point, "UniTuple(f8, 4)(" + "f8[::1], " * 6 + "intp)")
+    return Measures(*compiled(beta, residual, targets, *box, rounding, len(beta)))
 
 
-@attrs.frozen(eq=False)
-class QPSolution:
-    """The variables β, the intercept b, and the KKT gap as measured in float64."""
-
-    coefficients: Floats
-    intercept: float
-    objective: float
-    residual: float
-    iterations: int
-    converged: bool
+@register_jitable  # type: ignore[untyped-decorator]
+def goal_for(tol: float, noise: float) -> float:
+    """The gap to aim for, so that it meets `tol` together with the noise if it can."""
+    return max(tol - noise, max(tol, noise) / 8)

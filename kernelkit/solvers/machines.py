@@ -3,10 +3,9 @@
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats, evenly_spaced
+from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.stored import store_if_faster
-from kernelkit.runtime.progress import silent
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.box import Box
 from kernelkit.solvers.many_qps import Options, solve_all
@@ -30,7 +29,7 @@ def solve_regression(
     box = Box.up_to(signs * costs[points])
     beta = np.zeros(len(points)) if start is None else box.feasible(start[points], 0.0)
     problem = Problems.single(points, targets[points] - middle - signs * epsilon, box)
-    found = solve_all(store_if_faster(gram, passes=1), problem, beta, options.in_units_of(spread))
+    found = solve_all(store_if_faster(gram, passes=0.5), problem, beta, options.in_units_of(spread))
     net = beta[::2] + beta[1::2]
     kept = np.flatnonzero(net)
     return attrs.evolve(
@@ -43,19 +42,22 @@ def solve_regression(
 def solve_one_class(gram: Gram, weights: Floats, nu: float, options: Options) -> Solutions:
     """Minimise ½αᵀKα with 0 ≤ α ≤ `weights`, and Σα the share `nu` of all weight."""
     options.check_size(len(gram))
-    gram, count = store_if_faster(gram, passes=1), len(gram)
+    gram = store_if_faster(gram, passes=0.5)
+    return _solve_one_class(gram, np.arange(len(gram)), weights, nu, options)
+
+
+def _solve_one_class(
+    gram: Gram, points: Indices, weights: Floats, nu: float, options: Options
+) -> Solutions:
     # The points with the lowest values end at their bound. A sample's solution foretells which.
-    if count < _SAMPLED_FROM:
-        sample = evenly_spaced(count, 64)
-        values = gram.matmul(weights[sample], None, sample)
-    else:
-        sample = evenly_spaced(count, count // 8)
-        rough = Options(options.tol * 100, False, silent)
-        found = solve_one_class(gram.subset(sample), weights[sample], nu, rough)
-        values = gram.matmul(found.coefficients, None, sample[found.points])
-    order, beta = np.argsort(values, kind="stable"), np.empty(count)
-    own = weights[order]
+    sample = evenly_spaced(len(points), max(64, len(points) // 8))
+    anchors, coefficients = points[sample], weights[sample]
+    if len(points) >= _SAMPLED_FROM:
+        found = _solve_one_class(gram, anchors, coefficients, nu, Options(100 * options.tol))
+        anchors, coefficients = found.points, found.coefficients
+    order = np.argsort(gram.matmul(coefficients, points, anchors), kind="stable")
+    beta, own = np.empty(len(points)), weights[order]
     beta[order] = own if nu == 1 else (nu * own.sum() - (own.cumsum() - own)).clip(0, own)
-    problem = Problems.single(np.arange(count), np.zeros(count), Box.up_to(weights))
+    problem = Problems.single(points, np.zeros(len(points)), Box.up_to(weights))
     unit = np.abs(gram.diagonal()).max() * beta.sum()
     return solve_all(gram, problem, beta, options.in_units_of(unit))

@@ -1,18 +1,23 @@
 """Solving many quadratic programs whose variables are points of one Gram operator."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
+from kernelkit.gram.stored import StoredGram
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import run_all
 from kernelkit.solvers import cvxopt_qp
-from kernelkit.solvers.problems import Outcomes, Problems, Solutions
-from kernelkit.solvers.qp import solve_qp
-from kernelkit.solvers.small_qps import Batch, solve_small
+from kernelkit.solvers.precision import coarse_twin
+from kernelkit.solvers.problems import GAP, Problems, Solutions, errors, unsolved
+from kernelkit.solvers.qp import finish, first_budgets
+from kernelkit.solvers.smo import Matrices, run_smo
+
+_SINGLE_FROM = 4e5  # nanoseconds for the problems' matrices
+_BY_ENTRIES_UP_TO = 5000  # variables; beyond them, a shortcut for products pays for its overhead
 
 
 class Options(NamedTuple):
@@ -32,43 +37,57 @@ class Options(NamedTuple):
         return self._replace(tol=self.tol * scale) if 0 < scale < 1 else self
 
 
+class Batch(NamedTuple):
+    """Some of the problems, a stored matrix with their points, and each variable's row in it."""
+
+    numbers: Indices
+    gram: StoredGram
+    rows: Indices
+
+
 def solve_all(
     gram: Gram, problems: Problems, beta: Floats, options: Options, batches: Iterable[Batch] = ()
 ) -> Solutions:
     """Take the feasible `beta` to the optimum, in place. Each problem keeps its sum."""
     tol, use_cvxopt, report = options
-    found = Outcomes.unsolved(len(problems.sizes))
-    for number in range(len(problems.sizes)) if use_cvxopt else ():
+    sizes, outcomes = problems.sizes, unsolved(len(problems.sizes))
+    for number in range(len(sizes)) if use_cvxopt else ():
         span = problems.span(number)
         beta[span] = cvxopt_qp.cvxopt_point(*problems.one(gram, number), beta[span])
-    for batch in batches:
-        solve_small(batch, problems, beta, tol, found)
-    left = np.flatnonzero(~(found.residuals <= tol))
-    if not len(left):
-        return Solutions.of(problems, beta, found, tol)
-    entries = np.square(problems.sizes, dtype=float)
-    shares, finished = entries / entries[left].sum(), np.zeros(len(entries))
-    done = 0.0
+    entries, budgets = np.square(sizes, dtype=float), first_budgets(sizes, gram.cost)
+    start, poll = beta.copy(), _reporter(report, outcomes, entries, tol)
 
-    def solve(number: int) -> None:
-        def report_own(share: float) -> None:
-            nonlocal done
-            done, finished[number] = done + shares[number] * (share - finished[number]), share
-            report(done)
+    def attempt(matrices: Matrices, own: Problems, numbers: Indices) -> None:
+        run_smo(matrices, own, numbers, beta, outcomes, tol=tol, budgets=budgets, poll=poll)
 
-        span = problems.span(number)
-        solution = solve_qp(
-            *problems.one(gram, number), tol=tol, start=beta[span],
-            report=silent if report is silent else report_own,
-        )  # fmt: skip
-        beta[span], found.intercepts[number] = solution.coefficients, solution.intercept
-        found.objectives[number], found.residuals[number] = solution.objective, solution.residual
-        found.iterations[number] += solution.iterations
+    for numbers, stored, rows in batches:
+        attempt(Matrices(stored, stored, 0.0, True), problems._replace(points=rows), numbers)
+    own = gram.by_entries() if sizes.max() <= _BY_ENTRIES_UP_TO else gram
+    untried, fast = np.flatnonzero(outcomes[:, GAP] == np.inf), (own, 0.0)
+    if entries[untried].sum() * gram.cost > _SINGLE_FROM and not use_cvxopt:
+        fast = coarse_twin(own)
+    matrices = Matrices(own, *fast, own.is_native)
+    if len(untried):
+        attempt(matrices, problems, untried)
+    if len(hard := np.flatnonzero(~(errors(outcomes) <= tol))):
 
-    # A problem that is a large share of the work keeps all threads busy by itself.
-    alone = (shares > 0.2) & (entries * gram.cost > 1e7) | (not gram.thread_safe)
-    left = left[np.argsort(-entries[left], kind="stable")]
-    for number in left[alone[left]]:
-        solve(number)
-    run_all(solve, left[~alone[left]].tolist())
-    return Solutions.of(problems, beta, found, tol)
+        def go_on(number: int) -> None:
+            finish(gram, matrices, problems, number, start, beta, outcomes, tol, poll)
+
+        hard = hard[np.argsort(-entries[hard], kind="stable")]
+        alone = (entries[hard] > 0.3 * entries[hard].sum()) | (not gram.thread_safe)
+        for number in hard[alone]:
+            go_on(number)
+        run_all(go_on, hard[~alone].tolist())
+    return Solutions.of(problems, beta, outcomes, tol)
+
+
+def _reporter(report: Report, outcomes: Floats, sizes: Floats, tol: float) -> Callable[[], None]:
+    """Reports how far the gaps have come towards `tol`, on a logarithmic scale."""
+
+    def poll() -> None:
+        if report is not silent:
+            decades_left = np.log10(np.fmax(outcomes[:, GAP], tol) / tol)
+            report(float(np.average((1 - decades_left / 4).clip(min=0), weights=sizes)))
+
+    return poll

@@ -11,11 +11,11 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.stored import StoredGram, store_if_faster
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.box import Box
-from kernelkit.solvers.many_qps import Options, solve_all
+from kernelkit.solvers.many_qps import Batch, Options, solve_all
 from kernelkit.solvers.problems import Problems, Solutions
-from kernelkit.solvers.small_qps import LARGEST, Batch
 
-_BAND_POINTS = 1024  # small classes are stored two bands of about this many points at a time
+#: Pairs of up to so many points are solved on stored matrices, which hold two bands of classes.
+_SMALL, _SMALL_IF_NATIVE = 1024, 300
 
 
 @cache
@@ -36,16 +36,19 @@ def solve_pairs(
     problems, ends = _pair_problems(labels, costs), pair_ends(labels.max() + 1)
     sizes, beta = problems.sizes, np.zeros(len(problems.points))
     options.check_size(int(sizes.max()))
-    # A small pair reads all of its matrix; SMO on a large one, about half.
-    entries = np.square(sizes, dtype=float) @ np.where(sizes > LARGEST, 0.5, 1.0)
-    gram = store_if_faster(gram, passes=entries / len(gram) ** 2)
+    # A small pair reads all of its matrix; SMO on a large one, about half, and in float32.
+    native = gram.by_entries().is_native
+    largest = _SMALL_IF_NATIVE if native else _SMALL
+    reads = np.where(sizes <= largest, 1.0, 0.25 if native else 0.5)
+    gram = store_if_faster(gram, passes=np.square(sizes, dtype=float) @ reads / len(gram) ** 2)
     if start is not None:
         for pair, (first, second) in enumerate(ends):
             span = problems.span(pair)
             points = problems.points[span]
             alphas = start[points, np.where(labels[points] == first, second - 1, first)]
             beta[span] = problems.box.take(span).feasible(problems.targets[span] * alphas, 0.0)
-    batches = _stored_batches(gram, labels, ends, np.flatnonzero(sizes <= LARGEST))
+    small = np.flatnonzero(sizes <= largest)
+    batches = () if isinstance(gram, StoredGram) else _stored_batches(gram, labels, problems, small)
     return solve_all(gram, problems, beta, options, batches)
 
 
@@ -60,17 +63,19 @@ def _pair_problems(labels: Indices, costs: Floats) -> Problems:
     return Problems(starts, points, signs, Box.up_to(signs * costs[points]))
 
 
-def _stored_batches(gram: Gram, labels: Indices, ends: Indices, pairs: Indices) -> Iterator[Batch]:
+def _stored_batches(
+    gram: Gram, labels: Indices, problems: Problems, pairs: Indices
+) -> Iterator[Batch]:
     """Small `pairs` in batches, each with a stored matrix of its classes."""
-    if isinstance(gram, StoredGram):
-        yield Batch(pairs, gram, np.arange(len(gram)))
-        return
     counts = np.bincount(labels)
-    band = np.where(counts < LARGEST, counts, 0).cumsum() // (_BAND_POINTS + 1)
-    keys = band[ends[pairs]] @ [len(counts) * LARGEST, 1]
+    ends, rows = pair_ends(len(counts)), np.empty_like(problems.points)
+    band = np.where(counts < _SMALL, counts, 0).cumsum() // (_SMALL + 1)
+    keys = band[ends[pairs]] @ [len(counts) * _SMALL, 1]
     for key in np.unique(keys):
         batch = pairs[keys == key]
         wanted = np.zeros(len(counts), dtype=bool)
         wanted[ends[batch]] = True
-        held = np.flatnonzero(wanted[labels])
-        yield Batch(batch, StoredGram(gram.block(held, held)), np.cumsum(wanted[labels]) - 1)
+        held, sizes = np.flatnonzero(wanted[labels]), problems.sizes[batch]
+        own = np.arange(sizes.sum()) + np.repeat(problems.starts[batch + 1] - sizes.cumsum(), sizes)
+        rows[own] = np.searchsorted(held, problems.points[own])
+        yield Batch(batch, StoredGram(gram.block(held, held)), rows)

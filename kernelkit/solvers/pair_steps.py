@@ -1,4 +1,4 @@
-"""The compiled inner loop of SMO, on a block whose matrix is at hand.
+"""The inner loop of SMO, on a block whose matrix is at hand.
 
 Pairs are chosen by the second-order rule of Fan, Chen and Lin (2005).
 """
@@ -6,73 +6,100 @@ Pairs are chosen by the second-order rule of Fan, Chen and Lin (2005).
 from typing import Any
 
 import numpy as np
+from numba import types
 
-from kernelkit.runtime.compiler import inlined, reinterpret, subroutine
+from kernelkit.runtime.compiler import compile_callback, instruction
+from kernelkit.runtime.native import pointer_to
+from kernelkit.solvers.workspace import workspace_at
 
-#: Rough nanoseconds that a step takes for each variable in the block.
-STEP_COST = 0.6
+#: The float type of the loop, and its bytes. It is compiled with each.
+real: Any = np.float64
+width = 8
 
-#: The rows of an array of variables. A block has three more, for scratch.
-BETA, RESIDUAL, LOWER, UPPER = range(4)
-BLOCK_ROWS = 7
-
-LARGEST_BLOCK = 2**12
-_INDEX_BITS = LARGEST_BLOCK - 1
-_MAGNITUDE_BITS = 2**63 - 1
+_INDEX_BITS = 2**11 - 1  # so a block has at most 2,048 variables
 
 
-@inlined
-def _key(score: float, index: int) -> Any:
-    """An integer that sorts as `score` does, with `index` in its lowest bits.
+@instruction
+def _ranked(typing: Any, score: Any, index: Any) -> Any:
+    """An integer of the float's width that sorts as `score` does, with `index` in its lowest bits.
 
     A search for the largest integer vectorises, and a search for a position does not.
     """
-    bits = reinterpret(score, np.int64)
-    return ((bits ^ ((bits >> 63) & _MAGNITUDE_BITS)) & ~_INDEX_BITS) | index
+    integer = types.int32 if score.bitwidth == 32 else types.int64
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(integer)
+        bits = builder.bitcast(args[0], kind)
+        flips = builder.lshr(builder.ashr(bits, kind(score.bitwidth - 1)), kind(1))
+        return builder.or_(builder.and_(builder.xor(bits, flips), kind(~_INDEX_BITS)), args[1])
+
+    return integer(score, integer), emit
 
 
-@subroutine
-def take_steps(K: Any, block: Any, size: int, goal: float, most: int) -> int:
-    """Move pairs until the KKT gap is within `goal`, `most` times at most, and count the steps.
+def _take_steps(
+    table: int, size: int, padded: int, stride: int, most: int, goal: float, middle: float
+) -> int:
+    """Move pairs of the chosen variables until their gap is within `goal`, `most` times at most.
 
-    `block` has `BLOCK_ROWS` rows, of which the first `size` columns are used.
+    The tile's rows are `stride` apart. Residuals are held relative to `middle`, to keep their
+    digits. Leaves the new variables in `block_beta` and their residuals in `product`, and returns
+    the number of steps.
     """
-    beta, residual, lower, upper = block[BETA], block[RESIDUAL], block[LOWER], block[UPPER]
-    diagonal, cannot_rise, cannot_fall = block[4], block[5], block[6]
-    for k in range(size):
-        diagonal[k] = K[k, k]
-        cannot_rise[k] = 0.0 if beta[k] < upper[k] else np.inf
-        cannot_fall[k] = 0.0 if beta[k] > lower[k] else np.inf
-    i = j = 0
+    work = workspace_at(table)
+    beta, line, K = work.block_beta, stride * width, pointer_to(work.tile, real)
+    residual = pointer_to(work.tile + padded * line, real)
+    diagonal = pointer_to(work.tile + (padded + 1) * line, real)
+    no_rise = pointer_to(work.tile + (padded + 2) * line, real)
+    no_fall = pointer_to(work.tile + (padded + 3) * line, real)
+    for k in range(padded):
+        at, barrier = work.chosen[k], 0.0 if k < size else np.inf
+        beta[k], residual[k] = work.beta[work.active[at]], work.residual[at] - middle
+        no_rise[k], no_fall[k] = work.no_rise[at] + barrier, work.no_fall[at] + barrier
+        diagonal[k] = K[k * stride + k]
+    zero, least = real(0), _ranked(real(-np.inf), 0)
+    resolution, tiny = (2e-7, 1e-30) if width == 4 else (1e-15, 1e-150)
+    i = j = steps = 0
     length = 0.0
-    for step in range(most + 1):
-        row_i, row_j = K[i], K[j]
-        highest = lowest = -_MAGNITUDE_BITS
-        for k in range(size):
-            r = residual[k] - length * (row_i[k] - row_j[k])
+    while True:
+        highest = lowest = least
+        for k in range(padded):
+            r = residual[k] - real(length) * (K[i * stride + k] - K[j * stride + k])
             residual[k] = r
-            highest = max(highest, _key(r - cannot_rise[k], k))
-            lowest = max(lowest, _key(-r - cannot_fall[k], k))
+            highest = max(highest, _ranked(r - no_rise[k], k))
+            lowest = max(lowest, _ranked(-r - no_fall[k], k))
         i, j = highest & _INDEX_BITS, lowest & _INDEX_BITS
-        top = residual[i] - cannot_rise[i]
-        if step == most or not top - residual[j] - cannot_fall[j] > goal:
-            return step
-        row_i, own, best = K[i], diagonal[i], 0
-        floor = 1e-15 * abs(own) + 1e-150
-        for k in range(size):
-            slope = top - residual[k] - cannot_fall[k]
-            slope = slope if slope > 0 else 0.0
-            curvature = own + diagonal[k] - 2 * row_i[k]
-            gain = slope * slope / (curvature if curvature > floor else floor)
-            best = max(best, (reinterpret(gain, np.int64) & ~_INDEX_BITS) | k)
+        top = residual[i] - no_rise[i]
+        if steps == most or not top - residual[j] - no_fall[j] > goal:
+            break
+        own, best = diagonal[i], least
+        floor = real(resolution * abs(own) + tiny)
+        for k in range(padded):
+            slope, cross = top - residual[k] - no_fall[k], K[i * stride + k]
+            slope = slope if slope > zero else zero
+            bend = (own - cross) + (diagonal[k] - cross)
+            best = max(best, _ranked(slope * slope / (bend if bend > floor else floor), k))
         j = best & _INDEX_BITS if best > _INDEX_BITS else j
-        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        curvature = max(own + diagonal[j] - 2 * row_i[j], floor)
-        length = min((top - residual[j]) / curvature, min(room_i, room_j))
+        upper, lower = (
+            work.upper[work.active[work.chosen[i]]],
+            work.lower[work.active[work.chosen[j]]],
+        )
+        room_i, room_j, cross = upper - beta[i], beta[j] - lower, K[i * stride + j]
+        curvature = max((own - cross) + (diagonal[j] - cross), floor)
+        length = min(np.float64(top - residual[j]) / curvature, min(room_i, room_j))
         reach = length * (1 + 1e-15)  # rooms that differ only by rounding are both used up
-        beta[i] = upper[i] if reach >= room_i else min(beta[i] + length, upper[i])
-        beta[j] = lower[j] if reach >= room_j else max(beta[j] - length, lower[j])
-        for k in (i, j):
-            cannot_rise[k] = 0.0 if beta[k] < upper[k] else np.inf
-            cannot_fall[k] = 0.0 if beta[k] > lower[k] else np.inf
-    return most
+        raised = upper if reach >= room_i else min(beta[i] + length, upper)
+        lowered = lower if reach >= room_j else max(beta[j] - length, lower)
+        no_rise[i], no_fall[j] = 0 if raised < upper else np.inf, 0 if lowered > lower else np.inf
+        no_fall[i] = 0 if raised > beta[i] else no_fall[i]
+        no_rise[j] = 0 if lowered < beta[j] else no_rise[j]
+        beta[i], beta[j], steps = raised, lowered, steps + 1
+    for k in range(size):
+        work.no_rise[work.chosen[k]], work.no_fall[work.chosen[k]] = no_rise[k], no_fall[k]
+        work.product[k] = residual[k] + middle
+    return steps
+
+
+def compile_steps(dtype: Any) -> int:
+    """The address of the loop for float32 or float64."""
+    signature = "intp(intp, intp, intp, intp, intp, f8, f8)"
+    return compile_callback(_take_steps, signature, real=dtype, width=np.dtype(dtype).itemsize)

@@ -8,12 +8,10 @@ from kernelkit.gram.operator import Gram
 #: How much coarser float32 is than float64.
 COARSER = float(np.finfo(np.float32).eps) / EPSILON
 
-_WORTH_IT_FROM = 1e7  # nanoseconds for the whole matrix
-
 
 def coarse_twin(gram: Gram) -> tuple[Gram, float]:
     """The float32 operator and the error of its entries on a sample; else `gram` and 0."""
-    coarse = gram.coarse() if len(gram) ** 2 * gram.cost > _WORTH_IT_FROM else None
+    coarse = gram.coarse()
     if coarse is None:
         return gram, 0.0
     sample = evenly_spaced(len(gram), 64)

@@ -11,7 +11,10 @@ from kernelkit.solvers.box import Box
 
 
 class Problems(NamedTuple):
-    """Problem p has the variables `starts[p]:starts[p + 1]`, each at a point of a Gram operator."""
+    """Problem p has the variables `starts[p]:starts[p + 1]`, each at a point of a Gram operator.
+
+    Within a problem, only neighbours may be at the same point.
+    """
 
     starts: Indices
     points: Indices
@@ -38,19 +41,21 @@ class Problems(NamedTuple):
         return gram.subset(self.points[span]), self.targets[span], self.box.take(span)
 
 
-class Outcomes(NamedTuple):
-    """For each problem, the fields of `QPSolution` that are single numbers."""
+#: The columns of the *outcomes*, which have a row for each problem. The first four are those of
+#: `Measures`, the steps are counted over all attempts, and the time is the last one's.
+GAP, NOISE, INTERCEPT, OBJECTIVE, STEPS, TIME = range(6)
 
-    intercepts: Floats
-    objectives: Floats
-    residuals: Floats
-    iterations: Indices
 
-    @classmethod
-    def unsolved(cls, count: int) -> "Outcomes":
-        """The state before any work."""
-        zeros = np.zeros(count)
-        return cls(zeros, zeros.copy(), zeros + np.inf, zeros.astype(np.intp))
+def unsolved(count: int) -> Floats:
+    """The outcomes before any work."""
+    outcomes = np.zeros((count, 6))
+    outcomes[:, GAP] = np.inf
+    return outcomes
+
+
+def errors(outcomes: Floats) -> Floats:
+    """What must be within `tol`: each KKT gap, with its uncertainty."""
+    return np.maximum(outcomes[..., GAP], 0) + outcomes[..., NOISE]
 
 
 @attrs.frozen(eq=False)
@@ -73,9 +78,13 @@ class Solutions:
     converged: bool
 
     @classmethod
-    def of(cls, problems: Problems, beta: Floats, found: Outcomes, tol: float) -> "Solutions":
+    def of(cls, problems: Problems, beta: Floats, outcomes: Floats, tol: float) -> "Solutions":
         """From all variables, end to end."""
         kept = np.flatnonzero(beta)
         numbers = np.searchsorted(problems.starts, kept, side="right") - 1
-        converged = bool(found.residuals.max() <= tol)
-        return cls(numbers, problems.points[kept], beta[kept], *found, converged)
+        residuals = errors(outcomes)
+        return cls(
+            numbers, problems.points[kept], beta[kept], outcomes[:, INTERCEPT].copy(),
+            outcomes[:, OBJECTIVE].copy(), residuals, outcomes[:, STEPS].astype(np.intp),
+            bool(residuals.max() <= tol),
+        )  # fmt: skip

@@ -1,48 +1,58 @@
-"""Solving the quadratic program of `box.py` to a KKT gap that is true in float64.
+"""Finishing a quadratic program that SMO's first attempt has not solved.
 
-Fast descents alternate with exact measurements of the residual. Whenever SMO has used as much time
-as an interior-point solve would take, that gets a turn, so neither can waste more than about half.
+Whenever SMO has used as much time as an interior-point solve would take, that gets a turn, so
+neither can waste more than about half.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.centred import CentredGram
 from kernelkit.gram.operator import Gram
-from kernelkit.runtime.progress import Report, share_done, silent
-from kernelkit.runtime.threads import team
-from kernelkit.solvers.box import Box, Measures, QPSolution, measure
+from kernelkit.solvers.box import Box, Measures, goal_for, measure
 from kernelkit.solvers.interior_point import Dense, LowRank, affordable_sizes, interior_point
 from kernelkit.solvers.low_rank import Factor, growing_factor, largest_rank
-from kernelkit.solvers.precision import coarse_twin
-from kernelkit.solvers.smo import descend
+from kernelkit.solvers.problems import GAP, STEPS, TIME, Problems, errors
+from kernelkit.solvers.smo import Matrices, run_smo
 
-_FIRST_BUDGET = 2e7  # nanoseconds
 _MOST_ROUNDS = 200
 
 
-@team()
-def solve_qp(
-    gram: Gram, targets: Floats, box: Box, *, tol: float, start: Floats | None = None,
-    report: Report = silent,
-) -> QPSolution:  # fmt: skip
-    """Minimise ½βᵀKβ − tᵀβ in the box with Σβ = 0, from the feasible point `start` (default 0)."""
-    state = _State(gram, targets, box)
-    if start is not None and start.any():
-        state.total = start.sum()
-        state.move_to(start)
-    first_gap = state.measures.gap
-    full_pass = len(gram) ** 2 * gram.cost
-    updates, blur = coarse_twin(gram)
-    budget, limit = _FIRST_BUDGET + full_pass, 2e10 + 500 * full_pass
-    steps, work, unrewarded, whole_turns = 0, 0.0, 0.0, 0
-    last_objective = state.measures.objective
+def first_budgets(sizes: Indices, cost: float) -> Floats:
+    """The nanoseconds that SMO gets before the first turn of the other method."""
+    return 2e7 + 3 * np.square(sizes, dtype=float) * cost  # type: ignore[no-any-return]
+
+
+def finish(
+    gram: Gram, matrices: Matrices, problems: Problems, number: int, start: Floats, beta: Floats,
+    outcomes: Floats, tol: float, poll: Callable[[], None],
+) -> None:  # fmt: skip
+    """Go on with one problem, which an attempt from `start` has left at `beta` with its outcome."""
+    span, outcome, exact = problems.span(number), outcomes[number], matrices.exact
+    state = _State(*problems.one(gram, number), start[span])
+    budgets = first_budgets(problems.sizes, exact.cost)
+    budget = float(budgets[number])
+    work, limit, unrewarded, whole_turns = (
+        0.0,
+        2e10 + 500 * len(state.beta) ** 2 * gram.cost,
+        0.0,
+        0,
+    )
+    last_objective, attempted = state.measures.objective, True
     for _ in range(_MOST_ROUNDS):
-        gap, noise = state.measures[:2]
-        goal = max(tol - noise, tol / 8, noise / 8)
-        if gap <= goal or work > limit:
+        if attempted:
+            stalled = outcome[TIME] < budgets[number]
+            improved = state.move_to(beta[span], only_downhill=matrices.blur > 0)
+            work, attempted = work + outcome[TIME], False
+            unrewarded += max(outcome[TIME], budget / 16)
+            if stalled or not improved:
+                matrices = Matrices(exact, exact, 0.0, matrices.native)
+            if math.isnan(outcome[GAP]):  # through Python, the operator will name the cause
+                matrices = matrices._replace(native=False)
+        if state.measures.gap <= goal_for(tol, state.measures.noise) or work > limit:
             break
         if unrewarded >= budget:
             if whole_turns >= 2 and state.worst_noise() > tol / 8:
@@ -55,29 +65,25 @@ def solve_qp(
             budget *= 1.4 if won else 2
             unrewarded, last_objective = 0.9 * budget * won, state.measures.objective
             continue
-        descent = descend(
-            gram, updates, box, state.beta, state.residual, goal=0.9 * goal, blur=blur,
-            budget=budget - unrewarded, on_gap=lambda gap: report(share_done(first_gap, gap, tol)),
-        )  # fmt: skip
-        steps, work = steps + descent.steps, work + descent.work
-        improved = state.move_to(descent.beta, only_downhill=blur > 0)
-        unrewarded += max(descent.work, budget / 16)
-        if not improved or 8 * blur * np.linalg.norm(descent.beta) > max(gap, 1):
-            updates, blur = gram, 0.0
-    gap, noise, intercept, objective = state.measures
-    error = max(gap, 0.0) + noise
-    return QPSolution(state.beta, intercept, objective, error, steps, error <= tol)
+        beta[span], budgets[number], attempted = state.beta, budget - unrewarded, True
+        queue = np.array([number])
+        run_smo(matrices, problems, queue, beta, outcomes, tol=tol, budgets=budgets, poll=poll)
+        if errors(outcome) <= tol:
+            return
+    beta[span], outcome[:STEPS] = state.beta, state.measures
 
 
 class _State:
     """A feasible point, and its residual in float64."""
 
-    def __init__(self, gram: Gram, targets: Floats, box: Box) -> None:
+    def __init__(self, gram: Gram, targets: Floats, box: Box, start: Floats) -> None:
         self.gram, self.targets, self.box = gram, targets, box
         self.beta, self.residual = np.zeros(len(targets)), targets.copy()
         self.rounding = gram.rounding()
         self.measures = self._measure(self.beta, self.residual)
-        self.drift = self.total = 0.0
+        self.drift, self.total = 0.0, float(start.sum())
+        if start.any():
+            self.move_to(start)
 
     def _measure(self, beta: Floats, residual: Floats) -> Measures:
         return measure(beta, residual, self.targets, self.box, self.rounding)

@@ -158,7 +158,7 @@ def _attempts(
         # A shift below the rounding of A would leave the preconditioner singular.
         shift = max(alpha, 20 * rounding, 1e-300)
         single = alpha > 2 * COARSER * rounding and fits_float32(system)
-        fast = coarse_twin(system)[0] if single else system
+        fast = coarse_twin(system)[0] if single and count**2 * system.cost > 1e7 else system
         step_cost, patience = _step_cost(fast, targets), 1.0
         for factor in growing_factor(system, largest_rank(count, single), single, seed):
             spent = factor_cost(system, len(factor.rows), single)

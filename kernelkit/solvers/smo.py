@@ -1,63 +1,71 @@
-"""Block SMO: pick a block of variables, solve it on its own square tile, update the rest.
+"""Running compiled SMO on many problems, on as many threads as pays."""
 
-The block scheme follows ThunderSVM (Wen, Shi, Li, He and Chen, 2018), and setting aside variables
-that have settled on a bound follows Joachims (1999).
-"""
-
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kernelkit.arrays import Floats
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
-from kernelkit.runtime.threads import checkpoint
-from kernelkit.solvers.active_set import ActiveSet
-from kernelkit.solvers.box import Box
-from kernelkit.solvers.pair_steps import STEP_COST
+from kernelkit.gram.port import open_port
+from kernelkit.runtime.compiler import compile_callback
+from kernelkit.runtime.crew import Crew
+from kernelkit.runtime.threads import run_all, thread_count
+from kernelkit.solvers.attempt import Orders, attempt_each
+from kernelkit.solvers.pair_steps import compile_steps
+from kernelkit.solvers.precision import COARSER
+from kernelkit.solvers.problems import Problems
+from kernelkit.solvers.workspace import Workspace, allocate
 
-# Not powers of two: the columns of such a tile would all fall into the same few cache sets.
-_SMALLEST_BLOCK, _USUAL_BLOCK, _LARGEST_BLOCK = 120, 504, 1000
-_INNER_SHARE = 0.1  # of the gap; solving a block further is undone by the next one
-_ROUND_COST = 1e5  # nanoseconds
-
-
-class Descent(NamedTuple):
-    """The variables after a descent, its count of steps, and a rough time in nanoseconds."""
-
-    beta: Floats
-    steps: int
-    work: float
+_THREADED_FROM = 6e5  # nanoseconds for the problems' matrices
+_VARIABLES_FOR_A_HELPER = 600
 
 
-def descend(
-    gram: Gram, updates: Gram, box: Box, beta: Floats, residual: Floats, *, goal: float,
-    blur: float, budget: float, on_gap: Callable[[float], None],
-) -> Descent:  # fmt: skip
-    """Improve `beta` until the KKT gap seems to be within `goal`, or the time `budget` is spent.
+class Matrices(NamedTuple):
+    """The exact operator; the one for descents, whose entries may be off by `blur`; and whether
+    compiled code calls them directly. Through Python, they say what is wrong with an entry."""
 
-    It only seems so: variables set aside are not looked at again, and residuals are updated
-    through `updates`, whose entries may be off by `blur`. The caller measures the true gap.
+    exact: Gram
+    fast: Gram
+    blur: float
+    native: bool
+
+
+def run_smo(
+    matrices: Matrices, problems: Problems, numbers: Indices, beta: Floats, outcomes: Floats, *,
+    tol: float, budgets: Floats, poll: Callable[[], None],
+) -> None:  # fmt: skip
+    """Improve `beta` in place for some problems, and note in `outcomes` how far each got.
+
+    A problem is left when it meets `tol`, stalls, or has spent its budget in nanoseconds. One that
+    meets an entry that is not finite is left as it was, with a gap of NaN.
     """
-    active = ActiveSet(beta, residual, box)
-    usual = min(max(3 * math.isqrt(len(beta)), _SMALLEST_BLOCK), _USUAL_BLOCK)
-    steps, work = 0, 0.0
-    while work < budget:
-        checkpoint()
-        gap, free, distance = active.survey()
-        on_gap(gap)
-        if not gap > max(goal, 4 * blur * distance):
-            break
-        size = min(max(usual, free), _LARGEST_BLOCK)
-        whole = len(active) <= 1.5 * size
-        points = active.choose(len(active) if whole else size)
-        inner_goal = goal if whole else max(0.9 * goal, _INNER_SHARE * gap)
-        most = (100 if whole else 20) * len(points)
-        taken, moved, change = active.solve(gram.block(points, points), inner_goal, most)
-        steps += taken
-        work += _ROUND_COST + len(points) * (taken * STEP_COST + len(points) * gram.cost)
-        if not len(moved):
-            break
-        if not whole:
-            active.lower_residuals(updates.matmul(change, active.points, moved))
-            work += len(active) * (len(moved) * updates.cost + 10)
-    return Descent(active.beta, steps, work)
+    exact, fast, blur, native = matrices
+    dtype, rounding, sizes = np.float32 if blur else np.float64, exact.rounding(), problems.sizes
+    roughness = np.sqrt(np.maximum(fast.rounding(), COARSER * rounding)) if blur else rounding
+    compiled, steps = compile_callback(attempt_each, "intp(intp, intp)"), compile_steps(dtype)
+
+    def solve(queue: Indices, claimed: Indices, threads: int) -> None:
+        crew = Crew(threads, poll)
+        port = open_port(exact, crew, np.float64, native)
+        orders = Orders(
+            queue, len(queue), claimed, *problems[:3], *problems.box, beta, budgets, outcomes,
+            rounding, roughness, port, open_port(fast, crew, dtype, native) if blur else port,
+            float(tol), float(blur),
+        )  # fmt: skip
+        addresses, memory = allocate(int(sizes[queue[0]]), dtype)
+        work = Workspace(crew.board, steps, int(blur > 0), *addresses)
+        crew.run(compiled, crew.hold(orders), crew.hold(work, memory))
+
+    numbers = numbers[np.argsort(-sizes[numbers], kind="stable")]
+    times = np.square(sizes[numbers] + 100.0) * exact.cost
+    threads = thread_count() if times.sum() > _THREADED_FROM else 1
+    # A problem that would hold up the others gets all threads to itself.
+    alone = int(np.count_nonzero(times > times.sum() / (2.5 * threads))) if threads > 1 else 0
+    alone = alone if exact.thread_safe else len(numbers)
+    if alone:
+        helpers = min(threads - 1, sizes[numbers[0]] // _VARIABLES_FOR_A_HELPER) if native else 0
+        solve(numbers[:alone], np.zeros(1, np.intp), 1 + helpers)
+    if len(rest := numbers[alone:]):
+        claimed = np.zeros(1, np.intp)
+        run_all(lambda _: solve(rest, claimed, 1), range(min(threads, len(rest))))

@@ -15,7 +15,7 @@ model = kk.SVC(kk.RBF(gamma=0.2)).fit(X, y)
 assert_optimal(model, rbf(X, X), y)
 print(model.objective_[0].hex())
 """
-FUSED_FIT = CHECKED_FIT.format(rows=400)
+FUSED_FIT = CHECKED_FIT.format(rows=250)
 SMALL_FIT = CHECKED_FIT.format(rows=40)  # compiles only the SMO loop
 
 

@@ -1,14 +1,15 @@
 """The support vector machine's quadratic program."""
 
+import attrs
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn import config_context
+from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
-from kernelkit.gram.stored import StoredGram
 from kernelkit.solvers.box import Box
 from kernelkit.solvers.interior_point import Dense, LowRank, interior_point
-from kernelkit.solvers.qp import solve_qp
 from tests.expressions import random_kernel
 from tests.solvers.oracles import cvxopt_objective, kkt_gap, signed_coefficients
 
@@ -17,6 +18,20 @@ def labelled(rng, count, width):
     X = rng.standard_normal((count, width))
     score = X[:, 0] * X[:, -1] + 0.3 * rng.standard_normal(count)
     return X, np.where(score > np.quantile(score, rng.uniform(0.3, 0.7)), 1.0, -1.0)
+
+
+def rbf_half(A, B):
+    return np.exp(-0.5 * cdist(A, B, "sqeuclidean"))
+
+
+class Products:
+    """Stands for `rbf_half(X, X)` in a product with a sparse vector."""
+
+    def __init__(self, X):
+        self.X = X
+
+    def __matmul__(self, beta):
+        return rbf_half(self.X, self.X[beta != 0]) @ beta[beta != 0]
 
 
 def box_for(y, costs):
@@ -42,7 +57,7 @@ def test_random_problem_reaches_cvxopts_objective(seed, solver):
 def test_problem_of_several_blocks_meets_tol_in_float64(C, tol):
     X, y = labelled(np.random.default_rng(0), 3001, 4)
     model = kk.SVC(kk.RBF(gamma=0.5), C, tol=tol).fit(X, y)
-    K, beta = np.exp(-0.5 * cdist(X, X, "sqeuclidean")), signed_coefficients(model, len(y))
+    K, beta = rbf_half(X, X), signed_coefficients(model, len(y))
     assert model.converged_
     assert kkt_gap(K, y, np.full(len(y), C), beta) <= tol
     assert model.objective_ == pytest.approx([beta @ K @ beta / 2 - y @ beta], rel=1e-9)
@@ -50,11 +65,69 @@ def test_problem_of_several_blocks_meets_tol_in_float64(C, tol):
 
 def test_start_at_the_optimum_takes_no_step():
     X, y = labelled(np.random.default_rng(1), 60, 3)
-    gram, box = StoredGram((1 + X @ X.T) ** 2), box_for(y, 1.0)
-    cold = solve_qp(gram, y, box, tol=1e-6)
-    warm = solve_qp(gram, y, box, tol=1e-6, start=cold.coefficients)
-    assert cold.iterations > warm.iterations == 0
-    assert warm.objective == pytest.approx(cold.objective)
+    model = kk.SVC(kk.Polynomial(degree=2), tol=1e-6, warm_start=True).fit(X, y)
+    steps, objective = model.n_iter_, model.objective_
+    assert steps > model.fit(X, y).n_iter_ == 0
+    assert model.objective_ == pytest.approx(objective)
+
+
+@pytest.mark.parametrize(
+    "kernel", [kk.RBF(gamma=0.5), kk.Function(rbf_half, mercer=True)], ids=repr
+)
+def test_problem_that_is_solved_in_stages(kernel):
+    X, y = labelled(np.random.default_rng(0), 6500, 3)
+    with config_context(working_memory=20):  # so that a function's matrix is not stored
+        model = kk.SVC(kernel).fit(X, y)
+    beta = signed_coefficients(model, len(y))
+    assert kkt_gap(Products(X), y, np.ones(len(y)), beta) <= model.tol
+
+
+@pytest.mark.parametrize("distance", [1e3, 1e5, 1e7])
+@pytest.mark.parametrize("far", [3, 20, 300])
+def test_rows_that_float32_cannot_tell_apart_are_measured_in_float64(far, distance):
+    X, y = labelled(np.random.default_rng(far), 2000, 2)
+    X[:far] += distance
+    model = kk.SVC(kk.RBF(gamma=0.5), C=10).fit(X, y)
+    assert model.converged_
+    assert kkt_gap(rbf_half(X, X), y, np.full(len(y), 10), signed_coefficients(model, 2000)) <= 1e-3
+
+
+def test_threads_change_no_bit():
+    X, y = labelled(np.random.default_rng(3), 4000, 9)
+    for labels in y, y + 3 * (X[:, 1] > 0) + 9 * (X[:, 2] > 1):
+        found = []
+        for threads in (1, 2, 5):
+            with threadpool_limits(threads):
+                found.append(kk.SVC(C=3).fit(X, labels).dual_coef_)
+        assert np.array_equal(found[0], found[1])
+        assert np.array_equal(found[0], found[2])
+
+
+def test_an_error_in_a_function_that_compiled_code_calls_reaches_the_caller():
+    X, y = labelled(np.random.default_rng(0), 3000, 3)
+
+    def fails_on_a_product(A, B):
+        if len(A) != len(B):
+            raise ZeroDivisionError
+        return rbf_half(A, B)
+
+    with config_context(working_memory=1), pytest.raises(ZeroDivisionError):
+        kk.SVC(kk.Function(fails_on_a_product, mercer=True)).fit(X, y)
+
+
+def test_an_entry_that_is_not_finite_is_named_though_the_diagonal_is():
+    @attrs.frozen(kw_only=True)
+    class Root(kk.DistanceKernel):
+        def formula(self, squared_distance):
+            return np.sqrt(100 - squared_distance)
+
+        def _doubt(self):  # so that no Mercer check meets the entry first
+            return None
+
+    X, y = labelled(np.random.default_rng(0), 3000, 3)
+    X[7] = 8
+    with pytest.raises(kk.NonFiniteKernelError, match=r"Root.*row 7"):
+        kk.SVC(Root()).fit(X, y)
 
 
 @pytest.mark.parametrize("low_rank", [False, True])

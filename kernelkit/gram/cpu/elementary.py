@@ -56,10 +56,10 @@ def _for_each_format(build: Callable[[_Format], Callable[..., Any]]) -> Callable
 
 @inlined
 def _polynomial(coefficients: tuple[Any, ...], x: Any) -> Any:
-    """Horner's rule in x² on an even number of coefficients, which halves the chain of waits."""
-    square, total = x * x, coefficients[-2] + coefficients[-1] * x
-    for k in range(len(coefficients) - 4, -1, -2):
-        total = total * square + (coefficients[k] + coefficients[k + 1] * x)
+    """Horner's rule."""
+    total = coefficients[-1]
+    for k in range(len(coefficients) - 2, -1, -1):
+        total = total * x + coefficients[k]
     return total
 
 
@@ -71,13 +71,14 @@ def _exp_parts(f: _Format) -> Callable[..., Any]:
     lowest, highest = f.floats(-f.bias * math.log(2), (f.bias + 1) * math.log(2))
     # Adding `magic` rounds to a whole number, and leaves n + bias in the lowest bits.
     log2e, magic = f.floats(1 / math.log(2), 1.5 * 2.0**precision + f.bias)
+    ln2 = real(math.log(2))  # float32 happens to hold this to a twentieth of its last place
 
     def parts(x: Any) -> Any:
         x = lowest if x < lowest else x
         x = highest if x > highest else x
         shifted = x * log2e + magic
         n = shifted - magic
-        r = x - n * ln2_high - n * ln2_low
+        r = x - n * ln2 if precision < 32 else x - n * ln2_high - n * ln2_low
         power = reinterpret(integer(reinterpret(shifted, integer) << precision), real)
         return power, r
 
@@ -87,7 +88,7 @@ def _exp_parts(f: _Format) -> Callable[..., Any]:
 @_for_each_format
 def exp(f: _Format) -> Callable[..., Any]:
     """eˣ."""
-    one, series = f.float(1), f.expm1_series(6 if f.precision < 32 else 10)
+    one, series = f.float(1), f.expm1_series(5 if f.precision < 32 else 10)
 
     def function(x: Any) -> Any:
         power, r = _exp_parts(x)

@@ -9,24 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from kernelkit.arrays import Floats, Indices
+from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.formula.expression import INPUT, NUMBER
-from kernelkit.gram.cpu.generate import compile_formula
-from kernelkit.gram.cpu.lanes import LANE_BYTES
 from kernelkit.gram.cpu.layout import Layout
-from kernelkit.gram.cpu.primitives import TILE_ROWS, Side
-from kernelkit.gram.cpu.sweep import Scratch, compile_sweep
+from kernelkit.gram.cpu.loop import Loop
+from kernelkit.gram.cpu.primitives import TILE_ROWS
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.planned import PlannedGram
 from kernelkit.gram.points import Points
+from kernelkit.gram.port import UNIT, Native
 from kernelkit.runtime.memory import working_bytes
 from kernelkit.runtime.threads import run_all, spans, team, thread_count
 
-_PANEL_BYTES = 2**18  # for the panels of one group, so that they stay in the L2 cache
 _SHORTEST_TASK, _LONGEST_TASK = 3e5, 3e7  # nanoseconds: worth waking a thread; quick to interrupt
 _USUAL_TASKS = 32
 _CHEAP = (np.add, np.subtract, np.multiply, np.negative, np.where, INPUT, NUMBER)
-_NOTHING = np.empty((0, 0))
 
 
 class FusedGram(PlannedGram):
@@ -37,7 +34,7 @@ class FusedGram(PlannedGram):
 
     def __init__(self, plan: Plan, left: Points, right: Points, checked: bool = True) -> None:
         super().__init__(plan, left, right)
-        self.checked = checked
+        self.checked, self.is_native = checked, self.symmetric
         self.layout = Layout.choose(plan.primitives, self.sides, left, right)
         operations = [step.operation for step in plan.program.steps]
         self.cost = 0.1 + self.layout.cost + sum(0.01 if o in _CHEAP else 0.5 for o in operations)
@@ -53,12 +50,30 @@ class FusedGram(PlannedGram):
         vars(twin).pop("_loop", None)
         return twin
 
+    def rounding(self) -> Floats:
+        if self.dtype == np.float64:
+            return super().rounding()
+        # Rounding moves a row in proportion to its length, so outliers are the less certain.
+        side = self._loop.left
+        lengths = np.einsum("ij,ij->i", side.dense, side.dense, dtype=np.float64)
+        lengths += side.norms.sum(axis=0) if len(side.norms) else 0
+        usual = np.sort(lengths[evenly_spaced(len(self), 64)])
+        with np.errstate(all="ignore"):
+            beyond = np.fmax(lengths / usual[len(usual) // 2], 1)
+            return np.abs(self._diagonal) * np.finfo(np.float32).eps * beyond  # type: ignore[no-any-return]
+
+    def native(self, threads: int) -> Native:
+        loop = self._loop
+        scratches = [loop.scratch(UNIT, loop.most_lines) for _ in range(threads)]
+        contexts = np.array([loop.context(loop.left, loop.left, each) for each in scratches])
+        return Native(loop.address, contexts, (loop, scratches))
+
     @cached_property
-    def _loop(self) -> _Loop:
-        return _Loop(self)
+    def _loop(self) -> Loop:
+        return Loop(self.layout, self.plan.program, self.shape, self.symmetric, self.dtype)
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        loop, block = self._loop, np.empty((len(rows), len(columns)))
+        loop, block = self._loop, np.empty((len(rows), len(columns)), self.dtype)
         if not block.size:
             return block
         group = loop.group(loop.right, columns)
@@ -74,7 +89,7 @@ class FusedGram(PlannedGram):
         ]
         none = np.empty((0, 0), self.dtype)
         sweep = loop.sweep(loop.left, loop.right, rows, columns, group, mirrored, none, block)
-        finite = all(run_all(sweep, areas))
+        finite, block = all(run_all(sweep, areas)), block.astype(np.float64, copy=False)
         return block if finite or not self.checked else self._checked_block(block, rows, columns)
 
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
@@ -119,67 +134,6 @@ class FusedGram(PlannedGram):
         if time < 3 * _SHORTEST_TASK:
             return entries
         return min(max(time / _USUAL_TASKS, _SHORTEST_TASK), _LONGEST_TASK) / cost
-
-
-class _Loop:
-    """The compiled code and the arrays that it reads, for one float type."""
-
-    def __init__(self, gram: FusedGram) -> None:
-        self.dtype, self.layout = gram.dtype, gram.layout
-        self.lanes = LANE_BYTES // self.dtype.itemsize
-        self.compiled = compile_sweep(self.dtype)
-        self.formula = compile_formula(gram.plan.program.steps, self.dtype).address
-        with np.errstate(over="ignore"):
-            self.numbers = np.array(gram.plan.program.numbers, self.dtype)
-        self.left = self.layout.side(0, gram.shape[0], self.dtype)
-        self.right = (
-            self.left if gram.symmetric else self.layout.side(-1, gram.shape[1], self.dtype)
-        )
-        self.sparse_width = self.layout.sparse_width
-
-    def group(self, side: Side, points: Indices) -> int:
-        """How many of these points to pack at once: a multiple of the lanes and the tile's rows."""
-        unit = max(self.lanes, TILE_ROWS)
-        lines = 1 + side.dense.shape[1] + self.sparse_width
-        fitting = _PANEL_BYTES // (lines * self.dtype.itemsize)
-        return max(unit, min(fitting, 256, len(points) // 8) // unit * unit)
-
-    def sweep(
-        self, swept: Side, packed: Side, rows: Indices, points: Indices, group: int,
-        mirrored: bool, V: Floats, out: Floats,
-    ) -> Any:  # fmt: skip
-        """A function that runs the loop on one area."""
-        lines = 1 + packed.dense.shape[1]
-        if len(packed.starts):
-            filled = (packed.starts[:, points + 1] - packed.starts[:, points]).sum(axis=0)
-            most = np.add.reduceat(filled, np.arange(0, len(points), group)).max()
-            lines += min(self.sparse_width, int(most))
-        indices = [np.ascontiguousarray(i, np.intp) for i in (rows, points)]
-        fixed = (self.formula, self.numbers, self.layout.recipes, swept, packed, *indices)
-
-        def run(area: tuple[int, int, int, int], images: Floats = _NOTHING) -> bool:
-            scratch = self._scratch(group, lines)
-            return bool(self.compiled(*fixed, area, mirrored, V, out, images, scratch))
-
-        return run
-
-    def _scratch(self, group: int, lines: int) -> Scratch:
-        primitives = len(self.layout.recipes)
-        return Scratch(
-            _aligned(group // self.lanes, lines * self.lanes, self.dtype),
-            np.empty((primitives, group), self.dtype),
-            _aligned(primitives + 1, TILE_ROWS * self.lanes, self.dtype),
-            np.zeros(self.sparse_width, np.uint32),
-            np.empty(len(self.layout.stored) + 1, np.intp),
-            np.zeros(lines, self.dtype),
-        )
-
-
-def _aligned(height: int, width: int, dtype: np.dtype[Any]) -> Floats:
-    """An empty array that starts on a cache line; a vector that straddles two loads slowly."""
-    memory = np.empty(height * width + 16, dtype)
-    skip = -memory.__array_interface__["data"][0] % 64 // dtype.itemsize
-    return memory[skip : skip + height * width].reshape(height, width)
 
 
 def _round_up(value: float, unit: int) -> int:

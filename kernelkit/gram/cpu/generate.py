@@ -77,7 +77,7 @@ def can_compile(program: Program) -> bool:
 def compile_formula(steps: tuple[Step, ...], dtype: np.dtype[Any]) -> Any:
     """A C function `(tiles, numbers, count)` that writes the formula over the first tile."""
     pointer = numba.types.CPointer(numba.from_dtype(dtype))
-    signature = numba.void(pointer, pointer, numba.intp)
+    signature = numba.intp(pointer, pointer, numba.intp)
     return compile_source(_source(steps, dtype), "formula", elementary, signature)
 
 
@@ -95,4 +95,5 @@ def _source(steps: tuple[Step, ...], dtype: np.dtype[Any]) -> str:
     inside.append(f"tiles[entry] = v{len(steps) - 1}")
     # The bound on the count tells LLVM that the tiles do not overlap.
     body = [*before, f"for entry in range(min(count, {tile_size})):", *(f"    {s}" for s in inside)]
+    body.append("return 1")
     return "def formula(tiles, numbers, count):\n" + "".join(f"    {line}\n" for line in body)

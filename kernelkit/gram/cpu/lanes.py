@@ -138,18 +138,36 @@ def where_equal(typing: Any, a: Any, b: Any, values: Any) -> Any:
 
 
 @instruction
-def call(typing: Any, address: Any, first: Any, second: Any, count: Any) -> Any:
-    """Call the C function `void f(T*, T*, intp)` at `address` on two arrays."""
+def transpose(
+    typing: Any, source: Any, rows: Any, width: Any, offset: Any, target: Any, at: Any, stride: Any
+) -> Any:
+    """Copy 8 × 8 values. Line k of `target`, from `at + k·stride` on, gets column `offset + k` of
+    the first eight `rows` of `source`, which is `width` wide."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values = [
-            context.make_array(kind)(context, builder, array).data
-            for kind, array in zip((first, second), args[1:3], strict=True)
-        ] + [args[3]]
-        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-        builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
+        origin, numbers, destination = (
+            context.make_array(signature.args[k])(context, builder, args[k]).data for k in (0, 1, 4)
+        )
+        eight, index = ir.VectorType(context.get_value_type(source.dtype), 8), args[2].type
 
-    return types.void(types.intp, first, second, types.intp), emit
+        def place(base: Any, line: Any, step: Any, start: Any) -> Any:
+            pointer = builder.gep(base, [builder.add(builder.mul(line, step), start)])
+            return builder.bitcast(pointer, eight.as_pointer())
+
+        chosen = [builder.load(builder.gep(numbers, [index(k)])) for k in range(8)]
+        lines = [builder.load(place(origin, row, args[2], args[3]), align=4) for row in chosen]
+        zips = [
+            ir.VectorType(ir.IntType(32), 8)([h + k // 2 + k % 2 * 8 for k in range(8)])
+            for h in (0, 4)
+        ]
+        for _ in range(3):  # three perfect shuffles
+            lines = [
+                builder.shuffle_vector(lines[k], lines[k + 4], z) for k in range(4) for z in zips
+            ]
+        for k, line in enumerate(lines):
+            builder.store(line, place(destination, index(k), args[6], args[5]), align=4)
+
+    return types.void(source, rows, types.intp, types.intp, target, types.intp, types.intp), emit
 
 
 def _lane_by_lane(build: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:

@@ -5,13 +5,11 @@ new kernel compiles only its own few lines. Points are packed a *group* of strip
 every row is swept past the group while its panels are in the L2 cache.
 """
 
-from functools import cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from kernelkit.gram.cpu.lanes import call, lane_count, load, spread, store, total
+from kernelkit.gram.cpu.lanes import lane_count, load, spread, store, total, transpose
 from kernelkit.gram.cpu.primitives import (
     PRODUCT,
     SQUARED_DISTANCE,
@@ -24,7 +22,9 @@ from kernelkit.gram.cpu.primitives import (
     one_row,
     redo_sparse,
 )
-from kernelkit.runtime.compiler import compile_function, subroutine
+from kernelkit.gram.port import BOTTOM, FACTORS, IMAGES, MIRRORED, OUT, POINTS, ROWS, TOP
+from kernelkit.runtime.compiler import compile_callback, inlined, subroutine
+from kernelkit.runtime.native import TASK_SIGNATURE, invoke, matrix_at, vector_at
 
 #: The fields of a recipe, which says how to compute one primitive. BLOCK is its sparse block, or
 #: −1 for DEPTH dense columns from START. SOURCE is −1 for a direct sum; for a distance taken from
@@ -34,6 +34,15 @@ METRIC, BLOCK, START, DEPTH, SOURCE = range(5)
 
 #: Marks an index as not negative, which spares numba's test for one that counts from the end.
 _at = np.uintp
+
+#: The float type of the loop. It is compiled with each.
+real: Any = np.float64
+
+_TILE_LINES = np.arange(TILE_ROWS)
+
+#: A context describes the formula's numbers, the recipes, the swept side, the packed side and the
+#: scratch, and ends with the formula's address.
+_NUMBERS, _RECIPES, _SWEPT, _PACKED, _SCRATCH, _FORMULA = 3 * np.array([0, 1, 2, 7, 12, 18])
 
 
 class Scratch(NamedTuple):
@@ -52,7 +61,8 @@ def _pack(side: Side, points: Any, scratch: Scratch) -> None:
     """Transpose points into the panels. The last strip is filled up with the last point."""
     panels, line_of, lanes = scratch.panels, scratch.line_of, lane_count(scratch.panels)
     strips = (len(points) + lanes - 1) // lanes
-    lines = 1 + side.dense.shape[1]
+    width = side.dense.shape[1]
+    lines = 1 + width
     for block in range(len(side.starts)):
         scratch.block_lines[block] = lines
         for point in points:
@@ -65,9 +75,17 @@ def _pack(side: Side, points: Any, scratch: Scratch) -> None:
         panel = panels[strip]
         for k in range(lines * lanes if len(side.starts) else 0):
             panel[k] = 0
+        whole = min(lanes, len(points) - strip * lanes) // 8 * 8 if width >= 8 else 0
+        for lane in range(0, whole, 8):
+            eight = points[strip * lanes + lane :]
+            for k in range(0, width, 8):
+                column = min(k, width - 8)
+                transpose(
+                    side.dense, eight, width, column, panel, (1 + column) * lanes + lane, lanes
+                )
         for lane in range(lanes):
             point = points[min(strip * lanes + lane, len(points) - 1)]
-            for k in range(side.dense.shape[1]):
+            for k in range(0 if lane < whole else width):
                 panel[_at((1 + k) * lanes + lane)] = side.dense[point, k]
             for block in range(len(side.starts)):
                 for k in range(side.starts[block, point], side.starts[block, point + 1]):
@@ -124,12 +142,20 @@ def _fill_tiles(recipes: Any, side: Side, rows: Any, strip: int, scratch: Scratc
 @subroutine
 def _write(tile: Any, i: int, height: int, j: int, width: int, mirror: bool, out: Any) -> bool:
     """Copy a tile into a block, and to its mirror image. Says whether all of it is finite."""
-    lanes, poison = lane_count(tile), spread(tile, 0)
+    lanes, poison, stride = lane_count(tile), spread(tile, 0), out.shape[1]
     for a in range(height):
         poison = poison + load(tile, a * lanes) * spread(tile, 0)
-        for b in range(width):
+        if width == lanes:
+            store(out, (i + a) * stride + j, load(tile, a * lanes))
+        for b in range(0 if width == lanes else width):
             out[_at(i + a), _at(j + b)] = tile[_at(a * lanes + b)]
-    for b in range(width if mirror else 0):
+    whole = width // 8 * 8 if mirror and height % 8 == 0 else 0
+    for b in range(0, whole, 8):
+        for a in range(0, height, 8):
+            transpose(
+                tile, _TILE_LINES, lanes, a * lanes + b, out, (j + b) * stride + i + a, stride
+            )
+    for b in range(whole, width if mirror else 0):
         for a in range(height):
             out[_at(j + b), _at(i + a)] = tile[_at(a * lanes + b)]
     return total(poison) == 0  # type: ignore[no-any-return]
@@ -162,18 +188,28 @@ def _accumulate_mirror(tile: Any, V: Any, i: int, height: int, j: int, out: Any)
             out[_at(c), _at(i + a)] += total(load(tile, a * lane_count(tile)) * factors)
 
 
-def _sweep(
-    formula: int, numbers: Any, recipes: Any, swept: Side, packed: Side, rows: Any, points: Any,
-    area: tuple[int, int, int, int], mirrored: bool, V: Any, out: Any, mirror_out: Any,
-    scratch: Scratch,
-) -> bool:  # fmt: skip
-    """Visit `rows[top:bottom]` × `points[left:right]`, where `area` gives those four.
+@inlined
+def _side_at(context: Any, place: int, real: Any) -> Side:
+    return Side(
+        matrix_at(context, place, real), matrix_at(context, place + 3, np.intp),
+        vector_at(context, place + 6, np.uint32), vector_at(context, place + 9, real),
+        matrix_at(context, place + 12, real),
+    )  # fmt: skip
 
-    If V has no rows, write the entries to `out`, and return whether they are finite. Otherwise add
-    V @ entries to `out`. If `mirrored`, skip what lies below the diagonal, and let each entry above
-    it count for its image too; the images' products go to `mirror_out`.
-    """
-    top, bottom, left, right = area
+
+def _sweep(context: Any, job: Any, left: int, right: int) -> int:
+    """The task that `gram/port.py` describes. The rows are swept, and the points are packed."""
+    recipes, formula = matrix_at(context, _RECIPES, np.intp), context[_FORMULA]
+    swept, packed = _side_at(context, _SWEPT, real), _side_at(context, _PACKED, real)
+    scratch = Scratch(
+        matrix_at(context, _SCRATCH, real), matrix_at(context, _SCRATCH + 3, real),
+        matrix_at(context, _SCRATCH + 6, real), vector_at(context, _SCRATCH + 9, np.uint32),
+        vector_at(context, _SCRATCH + 12, np.intp), vector_at(context, _SCRATCH + 15, real),
+    )  # fmt: skip
+    rows, points = vector_at(job, ROWS, np.intp), vector_at(job, POINTS, np.intp)
+    V, block = matrix_at(job, FACTORS, real), matrix_at(job, OUT, real)
+    out, images = matrix_at(job, OUT, np.float64), matrix_at(job, IMAGES, np.float64)
+    top, bottom, mirrored = job[TOP], job[BOTTOM], job[MIRRORED] != 0
     lanes, tile, finite = lane_count(V), scratch.tiles[0], True
     group = len(scratch.panels) * lanes
     for start in range(left, right, group):
@@ -184,35 +220,22 @@ def _sweep(
             height, above = min(TILE_ROWS, end - i), mirrored and i < start
             for j in range(start, stop, lanes):
                 _fill_tiles(recipes, swept, rows[i : i + height], (j - start) // lanes, scratch)
-                call(formula, scratch.tiles, numbers, height * lanes)
+                invoke(formula, context[_SCRATCH + 6], context[_NUMBERS], height * lanes)
                 if not len(V):
-                    finite &= _write(tile, i, height, j, min(lanes, stop - j), above, out)
+                    finite &= _write(tile, i, height, j, min(lanes, stop - j), above, block)
                     continue
                 _accumulate(scratch, V, i, height, j, out)
                 if above:
-                    _accumulate_mirror(tile, V, i, height, j, mirror_out)
+                    _accumulate_mirror(tile, V, i, height, j, images)
         if mirrored and not len(V) and top <= start < bottom:
             for i in range(start, stop):
                 for j in range(start, i):
-                    out[i, j] = out[j, i]
+                    block[i, j] = block[j, i]
         _unpack(packed, points[start:stop], scratch.line_of)
     return finite
 
 
-@cache
-def compile_sweep(dtype: np.dtype[Any]) -> Any:
-    """The loop for float32 or float64."""
-    real, index, column = numba.from_dtype(dtype), numba.intp, numba.uint32
-
-    def fixed(kind: Any, dimensions: int) -> Any:
-        return numba.types.Array(kind, dimensions, "C", readonly=True)
-
-    side = [fixed(real, 2), fixed(index, 2), fixed(column, 1), fixed(real, 1), fixed(real, 2)]
-    scratch = [*[real[:, ::1]] * 3, column[::1], index[::1], real[::1]]
-    sides, indices = [numba.types.NamedTuple(side, Side)] * 2, [fixed(index, 1)] * 2
-    signature = numba.boolean(
-        index, real[::1], index[:, ::1], *sides, *indices, numba.types.UniTuple(index, 4),
-        numba.boolean, real[:, ::1], *[numba.float64[:, ::1]] * 2,
-        numba.types.NamedTuple(scratch, Scratch),
-    )  # fmt: skip
-    return compile_function(_sweep, signature)
+def compile_sweep(dtype: np.dtype[Any]) -> int:
+    """The address of the loop for float32 or float64."""
+    kind: Any = dtype.type
+    return compile_callback(_sweep, TASK_SIGNATURE, real=kind)
