@@ -37,6 +37,11 @@ class Rows(ABC):
     def __len__(self) -> int:
         """The number of rows, those of weight 0 included."""
 
+    @property
+    @abstractmethod
+    def cost(self) -> float:
+        """Rough nanoseconds to visit one row, before any work is done on it."""
+
     @abstractmethod
     def take(self, indices: Indices) -> Table:
         """A copy of the rows at these positions."""
@@ -79,6 +84,14 @@ class LocalRows(Rows):
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def cost(self) -> float:
+        return 50 + 3 * values_in_a_row(self.source) + 500 * len(getattr(self.source, "other", ()))
+
+    def __sizeof__(self) -> int:
+        """Roughly. It tells a cluster what moving these rows, or keeping them, would cost."""
+        return int(8 * len(self) * (values_in_a_row(self.source) + 1 + self.targets.shape[1]))
 
     def take(self, indices: Indices) -> Table:
         if isinstance(self.source, Table):

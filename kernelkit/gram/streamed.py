@@ -72,6 +72,10 @@ class StreamedGram:
     def _rows(self) -> Rows:
         return self.sampler.rows
 
+    def reading_cost(self, count: int) -> float:
+        """Rough nanoseconds an entry that any pass takes besides, with `count` landmarks."""
+        return self._rows.cost / count
+
     def pull_cost(self, columns: int) -> float:
         """Rough nanoseconds an entry for `pull`."""
         return self.cost + min(self.cost, _HOLDING_COST) + 3 * columns * FLOP_COST

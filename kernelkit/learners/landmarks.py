@@ -33,10 +33,6 @@ from kernelkit.solvers.landmarks import Basis, pivoted_basis, spectral_basis
 CANDIDATES = 6
 SMALL_POOL = 2**22  # numbers
 
-#: A target is usually rougher than the kernel, and is then fitted best by landmarks that follow the
-#: rows' density more than their residuals. So for ridge a residual counts only to this power.
-_POWER_FOR_TARGETS = 0.25
-
 _SCOUTS = 100  # landmarks whose residuals steer the choice of the candidates
 _ERROR_SAMPLE = 4096  # rows
 
@@ -90,8 +86,7 @@ class Landmarked:
             if not pool.complete:
                 pool = space.better_pool(pool, sampler, size, min(rank, _SCOUTS))
             chosen, anchored = pool, space.anchored
-            power = _POWER_FOR_TARGETS if supervised else 1.0
-            basis = space.basis(pool, rank + space.spare, power, report)
+            basis = space.basis(pool, rank + space.spare, supervised, report)
         else:
             chosen = sampler.draw(rank, 1, _even_chances, resolved)
             own = anchored.at(chosen.table).gram()
@@ -181,10 +176,12 @@ class _Space:
         from_user = any(isinstance(part, Function | Precomputed) for part in kernel._walk())
         return cls(moved, affine, int(linear), from_user, seed)
 
-    def basis(self, pool: Sample, count: int, power: float = 1.0, report: Report = silent) -> Basis:
+    def basis(
+        self, pool: Sample, count: int, crowds: bool = False, report: Report = silent
+    ) -> Basis:
         return pivoted_basis(
             self.anchored.at(pool.table).gram(), pool.weights, count, affine=self.affine,
-            maybe_single=self.maybe_single, seed=self.seed, power=power, report=report,
+            maybe_single=self.maybe_single, seed=self.seed, crowds=crowds, report=report,
         )  # fmt: skip
 
     def better_pool(self, pool: Sample, sampler: Sampler, size: int, scouts: int) -> Sample:

@@ -1,5 +1,6 @@
 """Choosing landmarks among candidates, and an orthonormal basis of what they span."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -42,20 +43,20 @@ class Basis(NamedTuple):
 
 def pivoted_basis(
     gram: Gram, weights: Floats, count: int, *, affine: bool, maybe_single: bool, seed: int,
-    power: float = 1.0, report: Report = silent,
+    crowds: bool = False, report: Report = silent,
 ) -> Basis:  # fmt: skip
     """At most `count` landmarks by randomly pivoted Cholesky.
 
     An `affine` basis spans only the differences between them, so its columns sum to 0, and the
     kernel need be positive only once centred. `maybe_single` says that the entries may have been
-    computed in float32. A candidate's chance is its weight times its residual to that `power`.
+    computed in float32. With `crowds`, rows that have many neighbours are favoured.
     """
     first = [_central_point(gram, weights)] if affine else []
     space = _Differences(gram, first[0]) if affine else gram
     wanted = min(count, len(gram)) - len(first)
     pivots = np.arange(len(gram))
     if count < len(gram):
-        pivots = _choose(WeightedGram(space, weights), wanted, power, seed, report)
+        pivots = _choose(WeightedGram(space, weights), wanted, crowds, seed, report)
     # Random pivots reveal the rank poorly, so the landmarks are factored anew, largest pivot first.
     scales = space.rounding()[pivots]
     pivots, scales = pivots[scales > 0], (scales[scales > 0] / np.finfo(float).eps) ** -0.5
@@ -86,12 +87,9 @@ def pivoted_basis(
     return Basis(landmarks, matrix, np.ones(rank), origin[0], rank < wanted)
 
 
-def _choose(gram: WeightedGram, count: int, power: float, seed: int, report: Report) -> Indices:
+def _choose(gram: WeightedGram, count: int, crowds: bool, seed: int, report: Report) -> Indices:
     """Random pivots: more than `count` if that is cheap, and then the best of them."""
-
-    def tilt(residuals: Floats) -> Floats:
-        return gram.weights * (residuals / gram.weights) ** power
-
+    tilt = _towards_crowds(gram) if crowds else None
     most = min(len(gram), max(count, min(2 * count, _MOST_SHORTLISTED)))
     if count >= _MOST_SHORTLISTED and fits_float32(gram):
         for _, pivots in growing_pivots(gram, count, True, seed, tilt):
@@ -104,6 +102,23 @@ def _choose(gram: WeightedGram, count: int, power: float, seed: int, report: Rep
         if len(pivots) >= count and factor.gain * count < _FAINT * trace:
             return pivots[:count]
     return pivots if len(pivots) <= count else pivots[_most_useful(factor.rows, pivots, count)]
+
+
+def _towards_crowds(gram: WeightedGram) -> Callable[[Floats], Floats]:
+    """Chances of weight × residual^¼ × density^½, where the usual ones are weight × residual.
+
+    A target is usually rougher than the kernel, and then a landmark does most good where many rows
+    share it. The powers come from trials on regression sets.
+    """
+    sample = evenly_spaced(len(gram), min(256, max(32, 2**20 // len(gram))))
+    diagonal, block = gram.gram.diagonal(), gram.gram.block(sample)
+    units = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
+    block *= units
+    block *= units[sample, None]
+    block[np.arange(len(sample)), sample] = 0
+    density = gram.weights[sample] @ np.square(block, out=block) / gram.weights[sample].sum()
+    factors: Floats = gram.weights * np.sqrt(density + np.median(density) / 20 + 1e-6)
+    return lambda residuals: factors * (residuals / gram.weights) ** 0.25
 
 
 def _most_useful(rows: Floats, pivots: Indices, count: int) -> Indices:

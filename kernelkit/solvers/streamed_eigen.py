@@ -36,7 +36,8 @@ def principal_directions(
     width = basis.matrix.shape[1]
     count, passes = min(count or width, width), 0
     block = count + 6 + count // 4
-    affordable = gram.covariance_cost(width) / gram.pull_cost(block)
+    reading = gram.reading_cost(len(centre))
+    affordable = (gram.covariance_cost(width) + reading) / (gram.pull_cost(block) + reading)
     worth_it = method == "auto" and affordable > _USUAL_PASSES and len(gram) > 2 * len(guide)
     if (worth_it or method == "krylov") and 2 * block < width and basis.signs.min() > 0:
         start = np.random.default_rng(seed).standard_normal((width, block))

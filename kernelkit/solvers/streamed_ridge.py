@@ -98,15 +98,16 @@ def _stand_in(
     They are a sample, or all if that is as fast.
     """
     count, width = basis.matrix.shape
+    pull, reading = gram.pull_cost(len(alphas)), gram.reading_cost(count)
 
     def time(size: int, dimension: float, single: bool = False) -> float:
         # A step cuts the error by about √(dimension/size), and costs half as much in float32.
         steps = 2 * math.log(min(tol, 0.1)) / math.log(dimension / size)
-        pulls = len(gram) * (steps / 2 + 3) * gram.pull_cost(len(alphas))
+        pulls = len(gram) * ((steps / 2 + 3) * pull + (steps + 5) * reading)
         return pulls + size * gram.covariance_cost(width) / (1 + single)
 
     sizes = [factor * (width + 100) for factor in (4, 6, 8, 12, 16, 24, 32, 64)]
-    whole = len(gram) * (gram.covariance_cost(width) + 2 * gram.pull_cost(len(alphas)))
+    whole = len(gram) * (gram.covariance_cost(width) + 2 * pull + 4 * reading)
     slower = min(time(size + len(guide), width) for size in sizes) > whole
     if method == "cholesky" or basis.signs.min() < 0 or (method == "auto" and slower):
         return gram, False
@@ -190,7 +191,10 @@ def _refine(
     system: _System, gram: StreamedGram, guide: StreamedGram | None, targets: Targets, tol: float,
     report: Report,
 ) -> _Columns:  # fmt: skip
-    """Alternate descents with true residuals. Given a `guide` to try it on, descend in float32."""
+    """Alternate descents with true residuals. Given a `guide` to try it on, descend in float32.
+
+    Without one, the preconditioner was formed on all rows.
+    """
     x = np.zeros((len(system.basis.signs) + 1, len(system.alphas)))
     residual, squares = system.residual(gram, x, targets)
     norms = np.sqrt(np.where(squares > 0, squares, 1.0))
@@ -204,6 +208,8 @@ def _refine(
         steps += 1
         return -system.residual(gram, direction, None, coarse=blur > 0)[0]
 
+    if guide is None and system.basis.signs.min() > 0:  # an exact inverse needs no search
+        x, (residual, squares), steps = residual, system.residual(gram, residual, targets), 1
     while _longest(residual) > tol / search.margin and steps < _MOST_STEPS:
         before = _longest(residual)
         trial = x + search.descend(

@@ -30,6 +30,7 @@ from kernelkit.runtime.threads import spans
 
 _PART_VALUES = 2**22
 _PART_BATCHES = 32
+_ROUND_TRIP = 3e7  # nanoseconds
 _LARGE_BYTES = 2**21  # too much for a task graph
 #: The share of the workers' memory up to which an array's blocks are kept between passes.
 _KEPT_SHARE = 0.25
@@ -38,11 +39,17 @@ _KEPT_SHARE = 0.25
 class _RemoteRows(Rows):
     """`visit(*part, function, merge, *more)` makes the attempt on one of the `parts`."""
 
+    _reading_cost: float  # nanoseconds for a row
+
     def __init__(
         self, cluster: Cluster, visit: Callable[..., Any], parts: list[tuple[Any, ...]]
     ) -> None:
         self.cluster, self.visit, self.parts = cluster, visit, parts
         self._lasting: dict[int, Parcel] = {}
+
+    @property
+    def cost(self) -> float:
+        return self._reading_cost + _ROUND_TRIP * self.cluster.threads / len(self)
 
     def attempt(self, function: Callable[..., R], merge: Callable[[R, R], R], *more: Any) -> Any:
         shared = [self._shared(argument) for argument in more]
@@ -68,7 +75,7 @@ class SentRows(_RemoteRows):
         cuts = spans(len(local), math.ceil(len(local) / count))
         parts = [(Parcel(partial(local.part, span)),) for span in cuts]
         super().__init__(cluster, LocalRows.attempt, parts)
-        self.local = local
+        self.local, self._reading_cost = local, local.cost
 
     def __len__(self) -> int:
         return len(self.local)
@@ -101,6 +108,7 @@ class ArrayRows(_RemoteRows):
             read_source(np.broadcast_to(0.0, X.shape))  # raises the usual error
         self.cluster, self.ends = cluster, np.cumsum([0, *X.chunks[0]])
         self.blocks = self._blocks(X)
+        self._reading_cost = 50 + X.size / len(self) * (3 if self._can_keep(X) else 30)
         self.target_shape: tuple[int, ...] = ()
         targets = weights = [None] * len(self.blocks)
         if supervised:
@@ -130,6 +138,10 @@ class ArrayRows(_RemoteRows):
         values = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
         return read_part(values[order.argsort()], indices)
 
+    def _can_keep(self, array: Any) -> bool:
+        # Workers that are short of memory spill to disk, or die trying. Reading again is safer.
+        return bool(not self.cluster.memory or array.nbytes <= _KEPT_SHARE * self.cluster.memory)
+
     def _blocks(self, array: Any) -> list[Any]:
         """An array's rows, cut as those of X are."""
         if not is_dask_array(array):
@@ -137,8 +149,7 @@ class ArrayRows(_RemoteRows):
             return [Parcel(partial(np.array, array[start:stop])) for start, stop in cuts]
         sizes = tuple(np.diff(self.ends).tolist())
         array = dask.array.rechunk(array, (sizes, *[-1] * (array.ndim - 1)))
-        # Workers that are short of memory spill to disk, or die trying. Reading again is safer.
-        if not self.cluster.memory or array.nbytes <= _KEPT_SHARE * self.cluster.memory:
+        if self._can_keep(array):
             array = self.cluster.persist(array)
         return list(array.to_delayed().ravel())
 
