@@ -5,10 +5,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import contextmanager
 from functools import cache, partial
-from importlib.util import find_spec
-from unittest import SkipTest
 
 import numpy as np
 from sklearn.base import clone
@@ -19,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
+from tests import clusters
 from tests.benchmarks.harness import Contest, case, relative_error
 from tests.benchmarks.inputs import rows
 from tests.benchmarks.process_cases import _python
@@ -123,25 +121,10 @@ def features(name, count, rank):
     )
 
 
-@contextmanager
-def _cluster(memory_limit="4GiB"):
-    """Two processes of one thread each."""
-    if not find_spec("distributed"):
-        raise SkipTest("needs the extra dask")
-    from distributed import Client, LocalCluster
-
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        LocalCluster(2, threads_per_worker=1, memory_limit=memory_limit, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
-
-
 @cache
 def _lasting_cluster():
     """One cluster for all timed cases. Dask closes it when the process ends."""
-    context = _cluster()
+    context = clusters.two_workers()
     return context, context.__enter__()
 
 
@@ -221,7 +204,7 @@ def traffic(learner, count):
 
 def larger_than_memory():
     def fit():
-        with _cluster("600MiB") as client:
+        with clusters.two_workers("600MiB") as client:
             import dask.array as da
 
             X = da.random.default_rng(0).standard_normal((2_000_000, 100), chunks=(25_000, 100))

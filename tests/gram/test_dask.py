@@ -20,6 +20,7 @@ from kernelkit.data.table import Table
 from kernelkit.kernels.anchored import anchor
 from kernelkit.learners import landmarks
 from kernelkit.learners.backend import open_backend
+from tests.clusters import two_workers
 from tests.expressions import assert_close, random_kernel, squared_distances
 from tests.learners.test_low_rank import data
 from tests.learners.test_protocol import output
@@ -38,13 +39,7 @@ LOW_RANK = [
 
 @pytest.fixture(scope="module")
 def shared_client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, memory_limit="2GiB", **options
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
+    with two_workers(current=False) as client:
         yield client
 
 
@@ -124,7 +119,7 @@ def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
     ids=lambda model: type(model).__name__,
 )
 def test_exact_learners_give_the_local_answers(client, steps, model, monkeypatch):
-    monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 1e6)
+    monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 1.5e5)
     sent, send = [], cluster_module.Cluster._send
     monkeypatch.setattr(cluster_module.Cluster, "_send", lambda *a: sent.append(1) or send(*a))
     X, y = data(3000)
@@ -150,6 +145,19 @@ def test_low_rank_on_arrays_of_either_kind(client, model):
         assert np.array_equal(fitted.landmark_indices_, expected.landmark_indices_)
         assert_close(output(fitted, X), output(expected, X), 1e-6)
         assert b"distributed" not in pickle.dumps(fitted)
+
+
+@pytest.mark.parametrize("rank", [None, 30])
+def test_both_workers_take_part_in_each_step(client, rank, monkeypatch):
+    places, gather = [], client.gather
+
+    def watched(futures):
+        places.append({workers[0] for workers in client.who_has(futures).values()})
+        return gather(futures)
+
+    monkeypatch.setattr(client, "gather", watched)
+    on_dask(kk.KernelRidge(solver="cg", tol=1e-2, rank=rank)).fit(*data(2000))
+    assert {*map(len, places)} == {2}
 
 
 def test_frames_strings_and_sparse_blocks(client):

@@ -10,6 +10,7 @@ from functools import partial, reduce
 from typing import Any
 
 import attrs
+import dask
 import distributed
 from dask.delayed import Delayed, delayed
 from distributed.client import FutureCancelledError, FuturesCancelledError
@@ -31,6 +32,7 @@ class Parcel:
     to_all: bool = False
     once: bool = False
     future: Any = None
+    holder: str | None = None
 
 
 class Cluster:
@@ -83,7 +85,7 @@ class Cluster:
                 for parcel in parcels:
                     if parcel.future is None:
                         parcel.future = self._hold(self._send, parcel)
-                results = self._run(_merge_tree(function, tasks, merge))
+                results = self._run(_merge_tree(self._jobs(function, tasks), merge))
                 self._release([parcel.future for parcel in parcels if parcel.once])
                 return reduce(merge, results)
             except (FutureCancelledError, FuturesCancelledError, OSError):
@@ -91,12 +93,37 @@ class Cluster:
                     raise
                 self._forget_lost([parcel for parcel in parcels if parcel.future is not None])
 
+    def _seats(self) -> list[str]:
+        """The address of each worker that is there now, once for each of its threads."""
+        threads = self._client.nthreads()
+        turns = range(max(threads.values(), default=0))
+        return [worker for turn in turns for worker in sorted(threads) if turn < threads[worker]]
+
     def _send(self, parcel: Parcel) -> Any:
-        workers = sorted(self._client.nthreads())
-        one = [workers[next(self._turns) % len(workers)]] if workers else None
-        return self._client.scatter(
-            [parcel.make()], None if parcel.to_all else one, broadcast=parcel.to_all, hash=False
-        )[0]
+        seats = [] if parcel.to_all else self._seats()
+        parcel.holder = seats[next(self._turns) % len(seats)] if seats else None
+        value = [parcel.make()]
+        return self._client.scatter(value, parcel.holder, broadcast=parcel.to_all, hash=False)[0]
+
+    def _jobs(self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """Each task prefers the worker with its rows, or else the next in turn.
+
+        Left to itself, the scheduler often puts the few equal tasks of a step on one worker. It
+        does place those that need a `Delayed`.
+        """
+        jobs, seats = [], itertools.cycle(self._seats() or [None])
+        for task, seat in zip(tasks, seats, strict=False):
+            # Plain values are bound here, or Dask would search them for keys and collections.
+            plain = {i: a for i, a in enumerate(task) if not isinstance(a, Parcel | Delayed)}
+            remote = [a for i, a in enumerate(task) if i not in plain]
+            place = {}
+            if seat and not any(isinstance(a, Delayed) for a in remote):
+                worker = next((a.holder for a in remote if a.holder), seat)
+                place = {"workers": [worker], "allow_other_workers": True}
+            with dask.annotate(**place):
+                arguments = [a.future if isinstance(a, Parcel) else a for a in remote]
+                jobs.append(delayed(_Call(function, plain))(*arguments))
+        return jobs
 
     def _forget_lost(self, parcels: list[Parcel]) -> None:
         holders = self._client.who_has()
@@ -130,17 +157,8 @@ class Cluster:
             self._held.pop(id(future), None)
 
 
-def _merge_tree(
-    function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], merge: Callable[[Any, Any], Any]
-) -> list[Any]:
-    """A few jobs, whose results are left to merge."""
-    jobs = []
-    for task in tasks:
-        # Plain values are bound here, or Dask would search them for keys and collections.
-        plain = {i: a for i, a in enumerate(task) if not isinstance(a, Parcel | Delayed)}
-        remote = [a for i, a in enumerate(task) if i not in plain]
-        remote = [a.future if isinstance(a, Parcel) else a for a in remote]
-        jobs.append(delayed(_Call(function, plain))(*remote))
+def _merge_tree(jobs: list[Any], merge: Callable[[Any, Any], Any]) -> list[Any]:
+    """A few jobs that merge the results of many."""
     while len(jobs) > _FAN_IN:
         jobs = [delayed(_Merge(merge))(*jobs[span]) for span in spans(len(jobs), _FAN_IN)]
     return jobs

@@ -14,6 +14,7 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.dask.cluster import Cluster, Parcel
 from kernelkit.gram.operator import Gram
+from kernelkit.gram.port import Native
 from kernelkit.runtime.threads import spans, team
 
 #: Nanoseconds on one core, below which a job is done before a round trip to the workers would be.
@@ -22,7 +23,8 @@ REMOTE_FROM = 6e7
 _SHORTEST_TASK, _LONGEST_TASK = 2e7, 1e9  # nanoseconds: worth scheduling; soon over after Ctrl-C
 _SENDING_COST = 20.0  # nanoseconds for one entry of a block
 _PRIMES = (2, 3, 5, 7, 11, 13, 17, 23, 31, 43, 61, 89, 127)
-_POINTS_ON_A_LINE = 3000
+_POINTS_ON_A_LINE = 5000
+_MOVED_IN_A_ROUND = 200  # variables, discounted for float32
 
 
 class DaskGram(Gram):
@@ -36,6 +38,12 @@ class DaskGram(Gram):
         self.shape, self.symmetric, self.cost = local.shape, True, local.cost
         self.thread_safe, self._all = local.thread_safe, local._all
         self.parcel = Parcel(partial(_Resident, make), to_all=True)
+        # If no round of SMO would be worth a trip, it may as well not return to Python.
+        one_round = len(local) * _MOVED_IN_A_ROUND * local.cost
+        self.is_native = local.is_native and one_round <= REMOTE_FROM
+
+    def native(self, threads: int) -> Native:
+        return self.local.native(threads)
 
     def diagonal(self) -> Floats:
         return self.local.diagonal()
