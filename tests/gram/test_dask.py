@@ -17,6 +17,7 @@ from sklearn.base import clone
 
 import kernelkit as kk
 from kernelkit.data.table import Table
+from kernelkit.gram.dask import symmetric
 from kernelkit.kernels.anchored import anchor
 from kernelkit.learners import landmarks
 from kernelkit.learners.backend import open_backend
@@ -47,7 +48,6 @@ def shared_client():
 def client(shared_client, monkeypatch):
     """The current client, which even small jobs go to. A test must leave nothing on the cluster."""
     monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 2e5)
-    monkeypatch.setattr("kernelkit.gram.dask.operator._POINTS_ON_A_LINE", 200)
     monkeypatch.setattr(landmarks, "SMALL_POOL", 1)
     shared_client.wait_for_workers(2, PATIENCE)
     with shared_client.as_current():
@@ -87,10 +87,22 @@ def on_dask(model):
     return clone(model).set_params(backend="dask")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("size", "count"), [(7, 3), (130, 1), (700, 2), (1111, 7)])
+def test_shares_add_up_to_the_symmetric_product(size, count, path, monkeypatch):
+    monkeypatch.setattr(symmetric, "_POINTS_ON_A_LINE", 100)
+    rng, X = np.random.default_rng(size), data(size + 9)[0]
+    gram, points = anchor(kk.RBF(gamma=0.3), Table(X)).gram(), rng.permutation(len(X))[:size]
+    V = rng.standard_normal((size, 2))
+    expected = np.exp(-0.3 * squared_distances(X[points], X[points])) @ V
+    for own, tolerance in [(gram, 1e-12), (gram.coarse() or gram, 1e-5)]:
+        shares = [symmetric.symmetric_share(own, points, V, k, count) for k in range(count)]
+        assert_close(sum(shares), expected, tolerance)
+        assert count == 1 or not np.allclose(shares[0] * count, expected)
+
+
+@pytest.mark.parametrize("seed", range(2))
 def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
     monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 0)
-    monkeypatch.setattr("kernelkit.gram.dask.operator._POINTS_ON_A_LINE", [20, 50, 300][seed])
     rng, X = np.random.default_rng(seed), data(130, seed=seed)[0]
     kernel, oracle = random_kernel(rng, 4, 2)
     kernel, K = kernel + kk.Laplacian(), oracle(X, X, X) + kk.Laplacian()(X)

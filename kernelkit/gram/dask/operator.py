@@ -13,6 +13,7 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.dask.cluster import Cluster, Parcel
+from kernelkit.gram.dask.symmetric import symmetric_share
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.port import Native
 from kernelkit.runtime.threads import spans, team
@@ -22,8 +23,6 @@ REMOTE_FROM = 6e7
 
 _SHORTEST_TASK, _LONGEST_TASK = 2e7, 1e9  # nanoseconds: worth scheduling; soon over after Ctrl-C
 _SENDING_COST = 20.0  # nanoseconds for one entry of a block
-_PRIMES = (2, 3, 5, 7, 11, 13, 17, 23, 31, 43, 61, 89, 127)
-_POINTS_ON_A_LINE = 5000
 _MOVED_IN_A_ROUND = 200  # variables, discounted for float32
 
 
@@ -82,10 +81,11 @@ class DaskGram(Gram):
         shared: list[Any] = [None if np.array_equal(columns, self._all[1]) else columns, V]
         if sum(array.nbytes for array in (V, columns)) > 2**21:  # too much for a task graph
             shared = [Parcel(partial(copy.copy, each), to_all=True, once=True) for each in shared]
-        if mirrored:
-            order = next((p for p in _PRIMES if p * _POINTS_ON_A_LINE >= len(rows)), _PRIMES[-1])
-            tasks = [(*shared, order, task, count) for task in range(count)]
-            return self._fold(_along_lines, tasks)  # type: ignore[no-any-return]
+        if (
+            mirrored and 0.1 * V.shape[1] < self.cost
+        ):  # else an entry is cheaper than using it twice
+            tasks = [(*shared, task, count) for task in range(count)]
+            return self._fold(symmetric_share, tasks)  # type: ignore[no-any-return]
         strips = spans(len(rows), math.ceil(len(rows) / count))
         return np.concatenate(self._fold(_matmul, [(rows[s], *shared) for s in strips]))
 
@@ -124,31 +124,3 @@ def _block(gram: Gram, rows: Indices, columns: Indices) -> list[Floats]:
 
 def _matmul(gram: Gram, rows: Indices, columns: Indices | None, V: Floats) -> list[Floats]:
     return [gram.matmul(V, rows, columns)]
-
-
-def _along_lines(
-    gram: Gram, points: Indices | None, V: Floats, order: int, task: int, count: int
-) -> Floats:
-    """One of `count` terms of the product with the symmetric matrix of `points`.
-
-    A strip of rows would compute most entries twice, and a symmetric block does so once. So the
-    points are dealt into the cells of an affine plane of prime order q, and each line gives one
-    such block. Two cells share exactly one line. A cell lies on q + 1 lines, so q times its own
-    block is taken off.
-    """
-    depth, product = -(-len(V) // order**2), np.zeros_like(V)
-    grid, along = np.arange(order**2 * depth).reshape(order, order, depth), np.arange(order)
-
-    def add(cells: Indices, factor: int) -> None:
-        places = cells[cells < len(V)]
-        own = places if points is None else points[places]
-        product[places] += factor * gram.matmul(V[places], own, own)
-
-    for line in range(task, order * (order + 1), count):
-        slope, offset = divmod(line, order)
-        if slope == order:
-            add(grid[offset], 1)
-        else:
-            add(grid[along, (offset + slope * along) % order], 1)
-            add(grid[slope, offset], -order)
-    return product
