@@ -5,8 +5,8 @@ A row's random number is a hash of its content. So a sample does not depend on t
 rows or on how they are cut into batches, and a repeated row counts as one with the summed weight.
 """
 
-import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,10 @@ from kernelkit.data.distinct import row_keys
 from kernelkit.data.table import Table
 from kernelkit.data.tokens import mix
 
-#: Up to this many rows, all copies of a row are found. Of more, a batch offers only its best.
+#: Up to this many rows, all copies of a row are found. Of more, only the best so far are kept,
+#: and a row that is dropped loses the weight of its earlier copies.
 ALL_MERGED_UP_TO = 2**21
+KEPT_OFFERS = 2**16
 
 
 class Sample(NamedTuple):
@@ -38,11 +40,12 @@ class _Offers(NamedTuple):
     weights: Floats
     scores: Floats
 
-    def merged(self) -> "_Offers":
+    @classmethod
+    def merged(cls, parts: list["_Offers"]) -> "_Offers":
         """One offer for each key, in the order of the keys."""
-        keys, first, groups = np.unique(self.keys, return_index=True, return_inverse=True)
-        weights = np.bincount(groups, self.weights)
-        return _Offers(keys, self.origins[first], weights, self.scores[first])
+        keys, origins, weights, scores = map(np.concatenate, zip(*parts, strict=True))
+        keys, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(keys, origins[first], np.bincount(groups, weights), scores[first])
 
     def best(self, size: int, salt: Any) -> tuple["_Offers", float]:
         """The `size` offers of highest priority, and the highest priority among the rest."""
@@ -72,11 +75,11 @@ class Sampler(NamedTuple):
         Draws with different values of `turn` are independent.
         """
         salt = np.random.default_rng([self.seed, turn]).integers(2**64, dtype=np.uint64)
-        settings = (self.columns, self.by_content, size, ALL_MERGED_UP_TO / len(self.rows), salt)
-        parts = self.rows.fold(_offer, operator.add, settings, score, *more)
-        offers = _Offers(*map(np.concatenate, zip(*parts, strict=True)))
-        del parts
-        chosen, threshold = offers.merged().best(size, salt)
+        kept = len(self.rows) if len(self.rows) <= ALL_MERGED_UP_TO else max(2 * size, KEPT_OFFERS)
+        parts = self.rows.fold(
+            _offer, partial(_join, kept, salt), self.columns, self.by_content, score, *more
+        )
+        chosen, threshold = _Offers.merged(parts).best(size, salt)
         table = self.rows.take(chosen.origins)
         weights = np.maximum(chosen.weights, threshold / chosen.scores)
         if self.columns is not None and len(self.columns) < table.width:
@@ -84,15 +87,21 @@ class Sampler(NamedTuple):
         return Sample(table, weights, not threshold)
 
 
-def _offer(batch: Batch, settings: Any, score: Callable[..., Floats], *more: Any) -> list[_Offers]:
-    columns, by_content, size, share, salt = settings
+def _offer(
+    batch: Batch, columns: set[int] | None, by_content: bool, score: Callable[..., Floats],
+    *more: Any,
+) -> list[_Offers]:  # fmt: skip
     table = batch.table
     scores = score(table, *more)
     if by_content:
         keys = row_keys(table if columns is None else table.select(sorted(columns)))[0]
     else:
         keys = table.origins.astype(np.uint64)
-    offers = _Offers(keys, table.origins, batch.weights, scores)
-    if share < 1:
-        offers = offers.merged().best(max(size + 1, int(share * len(table))), salt)[0]
-    return [offers]
+    return [_Offers(keys, table.origins, batch.weights, scores)]
+
+
+def _join(kept: int, salt: Any, first: list[_Offers], second: list[_Offers]) -> list[_Offers]:
+    parts = first + second
+    if sum(len(part.keys) for part in parts) <= 2 * kept:
+        return parts
+    return [_Offers.merged(parts).best(kept, salt)[0]]

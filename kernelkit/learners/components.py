@@ -71,7 +71,7 @@ def landmark_components(
     if 0 < share < 1:
         kept = min(kept, int(np.searchsorted(values[:kept].cumsum(), share * trace)) + 1)
     if kept:
-        residual = max(residual, float(np.linalg.norm(rounding)) / values[0])
+        residual = max(residual, float(np.hypot.reduce(rounding)) / values[0])
     count = count or max(1, kept)
     values, coefficients = _padded(values[:kept], count), basis.matrix @ vectors[:, :kept]
     if kept:

@@ -199,7 +199,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
 
         Components sink into rounding on any data. That is a fault only if a whole term does.
         """
-        noise = float(np.linalg.norm(gram.rounding()))
+        noise = float(np.hypot.reduce(gram.rounding()))
         if count and len(values) == count and noise <= self.tol * values[-1]:
             return 0.0
         return noise / (training.least_variance() * float(training.groups.weights.sum()))

@@ -193,9 +193,25 @@ def test_kernel_resolves_on_all_rows(seed, container):
     assert_close(resolved(rows[:30]), kernel.resolve(rows, weights)(rows[:30]), 1e-10)
 
 
-@pytest.mark.parametrize("merged", [True, False])
-def test_sample_is_unbiased_and_holds_the_heavy_rows(merged, monkeypatch):
-    monkeypatch.setattr(sampling, "ALL_MERGED_UP_TO", 2**21 if merged else 100)
+def test_sample_of_very_many_rows_is_the_same_and_never_holds_them_all(monkeypatch):
+    X, merged, sizes = data(20_000)[0], sampling._Offers.merged, []
+    rows = batches.LocalRows(X, 1 + X[:, 0] ** 2, np.empty((len(X), 0)), 1024, True)
+    sampler, even = sampling.Sampler(rows, None, True, 0), lambda table: np.ones(len(table))
+    expected = sampler.draw(100, 0, even)
+    monkeypatch.setattr(sampling, "ALL_MERGED_UP_TO", 1)
+    monkeypatch.setattr(sampling, "KEPT_OFFERS", 1)
+    monkeypatch.setattr(
+        sampling._Offers,
+        "merged",
+        lambda parts: sizes.append(len(merged(parts).keys)) or merged(parts),
+    )
+    sample = sampler.draw(100, 0, even)
+    assert np.array_equal(sample.table.origins, expected.table.origins)
+    assert np.array_equal(sample.weights, expected.weights)
+    assert max(sizes) <= 2048
+
+
+def test_sample_is_unbiased_and_holds_the_heavy_rows():
     X, weights = np.arange(5000.0)[:, None], np.r_[np.ones(4990), np.full(10, 1e3)]
     rows = batches.LocalRows(X, weights, np.empty((5000, 0)), 1000, True)
     sums = []
