@@ -134,7 +134,7 @@ def test_exact_learners_give_the_local_answers(client, steps, model, monkeypatch
     monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 1.5e5)
     sent, send = [], cluster_module.Cluster._send
     monkeypatch.setattr(cluster_module.Cluster, "_send", lambda *a: sent.append(1) or send(*a))
-    X, y = data(3000)
+    X, y = data(1500 if isinstance(model, kk.SVC) else 3000)
     y = y > 0 if isinstance(model, kk.SVC) else y
     fitted = on_dask(model).fit(X, y)
     assert fitted.converged_

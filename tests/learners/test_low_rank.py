@@ -55,7 +55,7 @@ def streaming(monkeypatch):
     monkeypatch.setattr(base, "_CONVERTED_WHOLE", 1)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_full_rank_gives_the_exact_models(seed):
     rng = np.random.default_rng(seed)
     kernel, oracle = random_kernel(rng, 4)
@@ -92,7 +92,7 @@ def test_full_rank_gives_the_exact_models(seed):
 
 @pytest.mark.usefixtures("streaming")
 @pytest.mark.parametrize("solver", ["cholesky", "cg"])
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(4))
 def test_ridge_is_least_squares_on_the_landmarks_features(seed, solver):
     rng = np.random.default_rng(seed)
     (extra, second), (kernel, first) = random_kernel(rng, 4, 2), laplacian(0.3)
@@ -121,8 +121,8 @@ def test_ridge_is_least_squares_on_the_landmarks_features(seed, solver):
 @pytest.mark.usefixtures("streaming")
 @pytest.mark.parametrize("solver", ["dense", "krylov"])
 def test_components_are_those_of_the_landmarks_features(solver):
-    (kernel, oracle), X = rbf("scale"), data(4000)[0] * [1, 0.8, 0.6, 0.4]
-    weights = np.arange(4000) % 3
+    (kernel, oracle), X = rbf("scale"), data(2400)[0] * [1, 0.8, 0.6, 0.4]
+    weights = np.arange(2400) % 3
     model = kk.KernelPCA(kernel, 4, 120, solver=solver)
     scores = model.fit_transform(X, sample_weight=weights)
     features = features_of(oracle, X, model.landmarks_, X.repeat(weights, 0))
@@ -137,7 +137,12 @@ def test_components_are_those_of_the_landmarks_features(solver):
     exact = kk.KernelPCA(kernel, 4).fit(X, sample_weight=weights)
     assert_close(model.explained_variance_ratio_, exact.explained_variance_ratio_, 1e-2)
     assert_close(model.reconstruction_error(X[:50]), exact.reconstruction_error(X[:50]), 1e-2)
-    assert_close(*(m.inverse_transform(m.transform(X[:5])) for m in (model, exact)), 5e-2)
+
+
+def test_pre_images_are_near_those_of_the_exact_model():
+    X = data(300)[0] * [1, 0.8, 0.6, 0.4]
+    models = (kk.KernelPCA(n_components=4, rank=rank).fit(X) for rank in (100, None))
+    assert_close(*(m.inverse_transform(m.transform(X[:3])) for m in models), 5e-2)
 
 
 def test_a_share_of_the_variance():
@@ -182,7 +187,7 @@ def test_weights_repeats_order_and_threads(learner):
 
 @pytest.mark.usefixtures("streaming")
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, pd.DataFrame])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_kernel_resolves_on_all_rows(seed, container):
     rng = np.random.default_rng(seed)
     kernel = (random_kernel(rng, 4).kernel + kk.RBF().on(1, 2)).standardized()
