@@ -15,6 +15,8 @@ from kernelkit.learners.svc import SVC
 from kernelkit.learners.svr import SVR
 from kernelkit.mercer.check import check_mercer
 from kernelkit.mercer.report import MercerReport, Witness
+from kernelkit.selection.multiple import MultipleKernel
+from kernelkit.selection.search import KernelSearchCV
 
 __version__ = "0.2.0"
 
@@ -32,10 +34,12 @@ __all__ = [
     "Kernel",
     "KernelPCA",
     "KernelRidge",
+    "KernelSearchCV",
     "Laplacian",
     "Linear",
     "Matern",
     "MercerReport",
+    "MultipleKernel",
     "NonFiniteKernelError",
     "NotAKernelError",
     "NotMercerError",

@@ -42,6 +42,7 @@ class Table:
     names : the columns' names, if they came with any
     other : the columns that are not numbers, by position, as object arrays
     row_ids, column_ids : the positions in the user's input; `None` if they are unchanged
+    shared : during a search, the primitives that are kept for the input (`gram/shared.py`)
     """
 
     values: Matrix
@@ -49,6 +50,7 @@ class Table:
     other: Mapping[int, Any] = attrs.field(factory=dict)
     row_ids: Indices | None = None
     column_ids: Indices | None = None
+    shared: Any = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -67,7 +69,7 @@ class Table:
         """A copy of some rows."""
         other = {position: column[rows] for position, column in self.other.items()}
         row_ids = rows if self.row_ids is None else self.row_ids[rows]
-        return Table(self.values[rows], self.names, other, row_ids, self.column_ids)
+        return Table(self.values[rows], self.names, other, row_ids, self.column_ids, self.shared)
 
     def select(self, columns: Sequence[Column]) -> Table:
         """Some columns, by position or name."""
@@ -86,13 +88,13 @@ class Table:
             values = self.values.copy()
             values.data[~np.isin(values.indices, list(used))] = 0
             values.eliminate_zeros()
-            return self.with_values(values)
+            return attrs.evolve(self, values=values)
         values, unused = self.values.copy(), sorted(set(range(self.width)) - used)
         with np.errstate(over="ignore", invalid="ignore"):
             values[:, unused] = weights / weights.sum() @ values[:, unused]
         values[:, sorted(self.other.keys() - used)] = np.nan
         other = {position: self.other[position] for position in self.other.keys() & used}
-        return Table(values, self.names, other, self.row_ids, self.column_ids)
+        return attrs.evolve(self, values=values, other=other)
 
     def with_values(self, values: Matrix) -> Table:
         """The same rows and columns after a change of units."""

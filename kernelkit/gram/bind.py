@@ -7,7 +7,7 @@ from kernelkit.formula.program import Program
 from kernelkit.gram.cpu.fused import FusedGram
 from kernelkit.gram.cpu.generate import can_compile
 from kernelkit.gram.linear import LinearGram
-from kernelkit.gram.plan import Metric, Plan
+from kernelkit.gram.plan import Metric, Plan, Primitive
 from kernelkit.gram.planned import PlannedGram
 from kernelkit.gram.points import Points
 from kernelkit.gram.summed import SummedGram
@@ -26,6 +26,12 @@ def bind(plan: Plan, left: Points, right: Points | None = None) -> PlannedGram:
     right = left if right is None else right
     if right is not left:
         left.reference = right
+    shared = left.table.shared
+    if shared is not None and shared is right.table.shared and not plan.is_linear:
+        known = [shared.operator(primitive, left, right) for primitive in plan.primitives]
+        if any(known):
+            sources = zip(known, plan.primitives, strict=True)
+            return TiledGram(plan, left, right, [s or _source(p, left, right) for s, p in sources])
     small = _work(plan, left, right) < FUSED_FROM
     gram = TiledGram(plan, left, right) if small else _bind_large(plan, left, right)
     return LinearGram(plan, left, right, gram) if plan.is_linear else gram
@@ -54,13 +60,13 @@ def _bind_large(plan: Plan, left: Points, right: Points) -> PlannedGram:
 def _bind_part(plan: Plan, left: Points, right: Points) -> PlannedGram:
     if _fuses(plan):
         return FusedGram(plan, left, right)
-    sources = [
-        FusedGram(Plan(primitive()), left, right, checked=False)
-        if isinstance(primitive.measure, Metric)
-        else None
-        for primitive in plan.primitives
-    ]
-    return TiledGram(plan, left, right, sources)
+    return TiledGram(plan, left, right, [_source(each, left, right) for each in plan.primitives])
+
+
+def _source(primitive: Primitive, left: Points, right: Points) -> FusedGram | None:
+    if isinstance(primitive.measure, Metric):
+        return FusedGram(Plan(primitive()), left, right, checked=False)
+    return None
 
 
 def _fuses(plan: Plan) -> bool:

@@ -54,15 +54,57 @@ def part_names(parts: Sequence[Kernel]) -> list[str]:
 
 def named_terms(kernel: Kernel) -> dict[str, Kernel]:
     """Kernels that add up to `kernel`, by the names that their parameters go by."""
-    wrappers, inner = list[Wrapper](), kernel
-    while isinstance(inner, Scaled | Named | Mapped):
-        wrappers, inner = [inner, *wrappers], inner.kernel
+    wrappers, inner = _peeled(kernel)
     if not isinstance(inner, Sum):
         return {part_names([kernel])[0]: kernel}
     terms = list(inner.terms)
     for wrapper in wrappers:
         terms = [wrapper._with_parts([term]) for term in terms]
     return dict(zip(part_names(inner.terms), terms, strict=True))
+
+
+def term_weights(kernel: Kernel) -> dict[str, float]:
+    """The factor on each term of a sum, by name. Any other kernel is its own only term."""
+    inner = _peeled(kernel)[1]
+    terms = inner.terms if isinstance(inner, Sum) else (kernel,)
+    return {name: split_weight(t)[0] for name, t in zip(part_names(terms), terms, strict=True)}
+
+
+def with_term_weights(kernel: Kernel, weights: Sequence[float]) -> Kernel:
+    """A copy with these factors on the terms of its sum, and none on the whole."""
+    wrappers, inner = _peeled(kernel)
+    if not isinstance(inner, Sum):
+        return scale(split_weight(kernel)[1], weights[0])
+    pairs = zip(inner.terms, weights, strict=True)
+    inner = Sum(tuple(scale(split_weight(term)[1], weight) for term, weight in pairs))
+    for wrapper in wrappers:
+        inner = inner if isinstance(wrapper, Scaled) else wrapper._with_parts([inner])
+    return inner
+
+
+def isolated_parts(kernel: Kernel, prefix: str = "") -> dict[str, Kernel]:
+    """Each base kernel with only the maps that lead to it, by its parameters' prefix."""
+    if not isinstance(kernel, Compound):
+        return {prefix: kernel}
+    found = {}
+    for part, own in zip(kernel._parts, _prefixes(kernel, prefix), strict=True):
+        for name, base in isolated_parts(part, own).items():
+            found[name] = kernel._with_parts([base]) if isinstance(kernel, Mapped) else base
+    return found
+
+
+def _peeled(kernel: Kernel) -> tuple[list[Wrapper], Kernel]:
+    """The wrappers that distribute over a sum, innermost first, and what they hold."""
+    wrappers, inner = list[Wrapper](), kernel
+    while isinstance(inner, Scaled | Named | Mapped):
+        wrappers, inner = [inner, *wrappers], inner.kernel
+    return wrappers, inner
+
+
+def _prefixes(kernel: Compound, prefix: str) -> list[str]:
+    if isinstance(kernel, Sum | Product):
+        return [f"{prefix}{name}__" for name in part_names(kernel._parts)]
+    return [prefix]
 
 
 def _identify(kernel: Kernel) -> tuple[str | None, str]:
@@ -83,11 +125,9 @@ def _rewrite(kernel: Kernel, prefix: str, visit: Visit, weighted: bool) -> Kerne
         return scale(rest, visit(f"{prefix}weight", weight))
     if isinstance(kernel, Compound):
         old = kernel._parts
-        branches = isinstance(kernel, Sum | Product)
-        prefixes = [f"{prefix}{name}__" for name in part_names(old)] if branches else [prefix]
         new = [
             _rewrite(part, own, visit, weighted=isinstance(kernel, Sum))
-            for part, own in zip(old, prefixes, strict=True)
+            for part, own in zip(old, _prefixes(kernel, prefix), strict=True)
         ]
         return kernel if all(map(lambda a, b: a is b, old, new)) else kernel._with_parts(new)
     values = {f.alias: getattr(kernel, f.name) for f in kernel._fields}

@@ -75,7 +75,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         return self._values(X) + self.offset_  # type: ignore[no-any-return]
 
     def predict(self, X: Any) -> Indices:
-        """+1 for a row inside the region or on its edge, and −1 for an outlier."""
+        """+1 where the decision value is 0 or more, and −1 for an outlier."""
         return np.where(self._values(X) >= 0, 1, -1)
 
     @team()
@@ -89,8 +89,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
                 self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
                 keep_origin=True, backend=backend,
             )  # fmt: skip
+            gram = self._gram_for(training, len(learners))
             for learner, nu in zip(learners, shares, strict=True):
-                found = solve_one_class(
-                    training.gram, training.groups.weights, nu, self._options(report)
-                )
+                found = solve_one_class(gram, training.groups.weights, nu, self._options(report))
                 learner._keep_solutions(table, training, found, offset_=-found.intercepts)

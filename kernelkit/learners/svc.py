@@ -1,6 +1,7 @@
 """The soft-margin support vector classifier."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -118,15 +119,18 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
             labels = labels[groups.leaders]
             if np.array_equal(classes, getattr(self, "classes_", ())):
                 start = self._last_coefficients(groups, len(table))
-            for learner, C in zip(learners, costs, strict=True):
-                found = solve_pairs(
-                    training.gram, labels, C * factors[labels] * groups.weights,
-                    self._options(report), None if start is None else np.abs(start),
-                )  # fmt: skip
+            gram, weights = (
+                self._gram_for(training, len(learners)),
+                factors[labels] * groups.weights,
+            )
+            for learner, C, next_C in zip_longest(learners, costs, costs[1:]):
+                alphas = None if start is None else np.abs(start)
+                found = solve_pairs(gram, labels, C * weights, self._options(report), alphas)
                 learner._keep_solutions(
                     table, training, found, labels, classes_=classes, class_weight_=factors
                 )
-                start = None if learner is learners[-1] else libsvm_layout(found, labels).T
+                if next_C:
+                    start = self._carried(libsvm_layout(found, labels).T, weights, C, next_C)
 
     def _weighted_classes(
         self, y: Any, sample_weight: Any, count: int

@@ -8,6 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.distinct import Groups
 from kernelkit.data.table import Table
+from kernelkit.gram.operator import Gram
+from kernelkit.gram.stored import store_if_faster
 from kernelkit.kernels.anchored import AnchoredRows
 from kernelkit.kernels.dot_product import Linear
 from kernelkit.kernels.opaque import Precomputed
@@ -62,6 +64,17 @@ class SupportVectorMachine(KernelLearner):
 
     def _options(self, report: Report) -> Options:
         return Options(self.tol, self.solver == "cvxopt", report)
+
+    @staticmethod
+    def _gram_for(training: Training, fits: int) -> Gram:
+        """The operator for so many fits, each of which reads about a quarter of it."""
+        return store_if_faster(training.gram, passes=fits / 4) if fits > 1 else training.gram
+
+    @staticmethod
+    def _carried(coefficients: Floats, weights: Floats, C: float, next_C: float) -> Floats:
+        """A start for the next C: scaled with it, if most support vectors are at their bound."""
+        bounded = np.count_nonzero(np.abs(coefficients) >= 0.999 * C * weights[:, None])
+        return coefficients * (next_C / C if 2 * bounded > np.count_nonzero(coefficients) else 1)
 
     def _last_coefficients(self, groups: Groups, count: int) -> Floats | None:
         """For a warm start on `count` rows, `dual_coef_` with a row for each distinct one."""

@@ -1,6 +1,7 @@
 """Support vector regression."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -80,10 +81,8 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     @team()
     def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         self._check_settings(warm_start=(True, False))
-        settings = [
-            (checked(each.C, "C", POSITIVE), checked(each.epsilon, "epsilon", NOT_NEGATIVE))
-            for each in learners
-        ]
+        costs = [checked(each.C, "C", POSITIVE) for each in learners]
+        widths = [checked(each.epsilon, "epsilon", NOT_NEGATIVE) for each in learners]
         table = read_table(X)
         targets = column_or_1d(read_targets(y, len(table)), warn=True)
         weights = read_weights(sample_weight, len(table))
@@ -94,10 +93,12 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
             )  # fmt: skip
             groups = training.groups
             start = self._last_coefficients(groups, len(table))
-            for learner, (C, epsilon) in zip(learners, settings, strict=True):
+            gram = self._gram_for(training, len(learners))
+            for learner, epsilon, C, next_C in zip_longest(learners, widths, costs, costs[1:]):
                 found = solve_regression(
-                    training.gram, targets[groups.leaders], C * groups.weights, epsilon,
+                    gram, targets[groups.leaders], C * groups.weights, epsilon,
                     self._options(report), None if start is None else start[:, 0],
                 )  # fmt: skip
                 learner._keep_solutions(table, training, found)
-                start = by_pair(found, len(training.gram))
+                if next_C:
+                    start = self._carried(by_pair(found, len(gram)), groups.weights, C, next_C)

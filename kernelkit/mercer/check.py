@@ -144,7 +144,8 @@ class _Trial:
         elif table.names is None:
             points = table.as_array()
         else:
-            points = table if self.X is None else _safe_indexing(self.X, table.origins)
+            is_users = self.X is not None and not isinstance(self.X, Table)
+            points = _safe_indexing(self.X, table.origins) if is_users else table
         positions = None if self.X is None else table.origins
         return Witness(points=points, coefficients=coefficients, rows=positions)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import Floats, Indices, Mask
 from kernelkit.gram.centred import WeightedGram
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.progress import Report, share_done
@@ -32,7 +32,7 @@ class ConjugateGradients:
     """Solves for all right-hand sides side by side, and keeps the best solution that it has met."""
 
     system: WeightedGram
-    alpha: float
+    alpha: float | Floats  # or one for each column
     right: Floats  # columns of length 1, or 0
     tol: float
     report: Report
@@ -47,9 +47,29 @@ class ConjugateGradients:
 
     def noise(self, solution: Floats | None = None) -> float:
         """How far rounding in the kernel's entries leaves the residual uncertain."""
+        return float(self._noises(self.solution if solution is None else solution).max())
+
+    def errors(self) -> Floats:
+        """Each column's residual, with its uncertainty."""
+        return np.linalg.norm(self.residual, axis=0) + self._noises(self.solution)  # type: ignore[no-any-return]
+
+    def run_on(self, columns: Indices, attempt: Attempt) -> Mask:
+        """`run` for some of the columns. Says for each whether it is as good as it can get."""
+        alphas = np.broadcast_to(self.alpha, self.right.shape[1])[columns]
+        part = ConjugateGradients(
+            self.system, alphas, self.right[:, columns], self.tol, self.report
+        )
+        part.solution, part.residual = self.solution[:, columns], self.residual[:, columns]
+        part.error = _longest(part.residual)
+        settled = part.run(attempt)
+        self.solution[:, columns], self.residual[:, columns] = part.solution, part.residual
+        self.error, self.steps = _longest(self.residual), self.steps + part.steps
+        return (part.errors() <= self.tol) | (settled & (part.errors() < 2 * part.noise()))
+
+    def _noises(self, solution: Floats) -> Floats:
         rounding = self.system.rounding()
-        scaled = (self.solution if solution is None else solution).T * np.sqrt(rounding)
-        return math.sqrt(rounding.sum()) * float(np.hypot.reduce(scaled, axis=1).max()) / 4
+        scaled = solution.T * np.sqrt(rounding)
+        return math.sqrt(rounding.sum()) * np.hypot.reduce(scaled, axis=1) / 4  # type: ignore[no-any-return]
 
     def run(self, attempt: Attempt) -> bool:
         """Iterate with one preconditioner, and say whether a better one would be of no use."""
@@ -86,7 +106,10 @@ class ConjugateGradients:
             z = self.system.project(invert(r))
             # This form of the recurrence tolerates a preconditioner that rounds (Notay, 2000).
             direction = z - ratio(column_dots(z, image), curvature) * direction
-            image = operator.matmul(direction) + self.alpha * direction
+            live = column_dots(smooth_r, smooth_r) > (goal / 2) ** 2
+            direction *= live
+            image = self.alpha * direction
+            image[:, live] += operator.matmul(direction[:, live])
             curvature = column_dots(direction, image)
             length = ratio(column_dots(r, direction), curvature)
             x += length * direction

@@ -42,11 +42,9 @@ def solve_pairs(
     reads = np.where(sizes <= largest, 1.0, 0.25 if native else 0.5)
     gram = store_if_faster(gram, passes=np.square(sizes, dtype=float) @ reads / len(gram) ** 2)
     if start is not None:
-        for pair, (first, second) in enumerate(ends):
-            span = problems.span(pair)
-            points = problems.points[span]
-            alphas = start[points, np.where(labels[points] == first, second - 1, first)]
-            beta[span] = problems.box.take(span).feasible(problems.targets[span] * alphas, 0.0)
+        own, others = labels[problems.points], ends.sum(axis=1).repeat(sizes)
+        others -= own
+        beta = problems.feasible(problems.targets * start[problems.points, others - (others > own)])
     small = np.flatnonzero(sizes <= largest)
     batches = () if isinstance(gram, StoredGram) else _stored_batches(gram, labels, problems, small)
     return solve_all(gram, problems, beta, options, batches)

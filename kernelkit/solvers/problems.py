@@ -35,6 +35,14 @@ class Problems(NamedTuple):
         """Where one problem's variables are."""
         return slice(self.starts[number], self.starts[number + 1])
 
+    def feasible(self, beta: Floats) -> Floats:
+        """A point near `beta` that lies in the box, and sums to 0 in each problem."""
+        beta = beta.clip(*self.box)
+        sums, sizes = (np.add.reduceat(each, self.starts[:-1]) for each in (beta, np.abs(beta)))
+        for span in map(self.span, np.flatnonzero(np.abs(sums) > 1e-12 * sizes).tolist()):
+            beta[span] = self.box.take(span).feasible(beta[span], 0.0)
+        return beta
+
     def one(self, gram: Gram, number: int) -> tuple[Gram, Floats, Box]:
         """One problem's matrix, targets and box."""
         span = self.span(number)

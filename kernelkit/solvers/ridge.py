@@ -5,29 +5,19 @@ gradients on it, and differ in the preconditioner: a low-rank factor (Díaz, Epp
 Tropp and Webber, 2023), or the whole Cholesky factor, which ends the iteration in one step.
 """
 
-import math
-from collections.abc import Callable, Iterator
-from typing import Any
-
 import attrs
 import numpy as np
-import scipy.linalg
 
 from kernelkit.arrays import EPSILON, Floats
 from kernelkit.gram.centred import CentredGram, WeightedGram
-from kernelkit.gram.costs import FLOP_COST, READ_COST
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.stored import store_if_faster
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, silent
-from kernelkit.runtime.threads import team, threaded_blas
-from kernelkit.solvers.conjugate_gradients import MOST_STEPS, Attempt, ConjugateGradients
-from kernelkit.solvers.dense import combine, inner
+from kernelkit.runtime.threads import spans, team
+from kernelkit.solvers.conjugate_gradients import ConjugateGradients
 from kernelkit.solvers.features import significant_svd
-from kernelkit.solvers.low_rank import factor_cost, growing_factor, largest_rank
-from kernelkit.solvers.precision import COARSER, coarse_twin, fits_float32
-
-_ALWAYS_DIRECT = 800  # points
+from kernelkit.solvers.preconditioners import direct_cost, iterative_cost, precondition_and_solve
 
 
 @attrs.frozen(eq=False)
@@ -46,176 +36,65 @@ class RidgeSolution:
 
 
 @team()
-def _solve_one(
-    gram: Gram, targets: Floats, weights: Floats, alpha: float, *, intercept: bool, tol: float,
+def solve_ridge(
+    gram: Gram, targets: Floats, weights: Floats, alphas: Floats, *, intercept: bool, tol: float,
     method: str = "auto", seed: int = 0, report: Report = silent,
-) -> RidgeSolution:  # fmt: skip
-    """Solve for each column of `targets`, to a weighted residual of `tol` times its own norm."""
-    count = len(gram)
+) -> list[RidgeSolution]:  # fmt: skip
+    """A solution for each row of `alphas`, which holds an α for each column of `targets`.
+
+    Each meets a weighted residual of `tol` times its target's norm. All share their passes through
+    the matrix and their low-rank factor.
+    """
+    count, outputs, penalties = len(gram), targets.shape[1], alphas.ravel()
+    factorings = min(2, len(set(penalties.tolist())))  # about the time that several α take
     if method == "cholesky":
         memory.require(
             8 * count**2, f'solver="cholesky" on {count:,} distinct rows', 'use solver="auto"'
         )
-    elif method == "auto" and _direct_cost(count, gram.cost) < _iterative_cost(gram, targets):
+    elif method == "auto" and factorings * direct_cost(gram) < iterative_cost(gram, alphas.size):
         method = "cholesky"
     if gram.features() is None:
-        gram = store_if_faster(gram, passes=3 if method == "cholesky" else 12)
+        gram = store_if_faster(gram, passes=3 * factorings if method == "cholesky" else 12)
     system = (CentredGram if intercept else WeightedGram)(gram, weights)
-    mean = np.zeros(targets.shape[1])
+    mean = np.zeros(outputs)
     if intercept:
         mean = targets[0] + np.average(targets - targets[0], axis=0, weights=weights)
-    right = system.project((targets - mean) * system.roots[:, None])
-    normal, steps, error = None, 1, EPSILON
+    right = np.tile(system.project((targets - mean) * system.roots[:, None]), len(alphas))
+    normal, steps, errors = None, 1, np.full(alphas.size, EPSILON)
     if (features := system.features()) is not None:
-        solution, normal = _in_feature_space(features, right, alpha)
+        solution, normal = _in_feature_space(features, right, penalties)
     else:
         scales = np.abs(right).max(axis=0)  # first, since the squares could overflow
         scales[scales == 0] = 1
         scales *= np.linalg.norm(right / scales, axis=0).clip(min=1)
-        solver = ConjugateGradients(system, alpha, right / scales, tol, report)
-        for attempt in (
-            _attempts(system, alpha, method, targets.shape[1], seed) if right.any() else ()
-        ):
-            if solver.run(attempt):
-                break
-        solution, steps = solver.solution * scales, max(1, solver.steps)
-        error = solver.error + solver.noise()
-    coefficients = system.project(solution) * system.roots[:, None]
-    if isinstance(system, CentredGram):
-        mean -= system.mean_output(coefficients, normal)
-    return RidgeSolution(coefficients, mean, error, steps, bool(error <= tol), normal)
-
-
-def solve_ridge(
-    gram: Gram, targets: Floats, weights: Floats, alphas: Floats, **options: Any
-) -> list[RidgeSolution]:
-    """A solution for each row of `alphas`, which holds an α for each target."""
-    return [_solve_each_alpha(gram, targets, weights, own, **options) for own in alphas]
-
-
-def _solve_each_alpha(
-    gram: Gram, targets: Floats, weights: Floats, alphas: Floats, **options: Any
-) -> RidgeSolution:
-    """`solve_ridge`, with an α for each target."""
-    parts = [
-        _solve_one(gram, targets[:, alphas == alpha], weights, alpha, **options)
-        for alpha in sorted(set(alphas.tolist()))
-    ]
-    if len(parts) == 1:
-        return parts[0]
-    order = alphas.argsort(kind="stable").argsort()
-    coefficients, intercepts, residuals, steps, converged, normals = zip(
-        *(attrs.astuple(part, recurse=False) for part in parts), strict=True
+        solver = ConjugateGradients(system, penalties, right / scales, tol, report)
+        precondition_and_solve(solver, penalties, method, seed)
+        solution, steps, errors = solver.solution * scales, max(1, solver.steps), solver.errors()
+    coefficients, offsets = (
+        system.project(solution) * system.roots[:, None],
+        np.tile(mean, len(alphas)),
     )
-    return RidgeSolution(
-        np.hstack(coefficients)[:, order], np.hstack(intercepts)[order], max(residuals), max(steps),
-        all(converged), None if normals[0] is None else np.hstack(normals)[:, order],
-    )  # fmt: skip
+    if isinstance(system, CentredGram):
+        offsets -= system.mean_output(coefficients, normal)
+    parts = [(own, float(errors[own].max())) for own in spans(alphas.size, outputs)]
+    return [
+        RidgeSolution(
+            coefficients[:, own].copy(), offsets[own], error, steps, bool(error <= tol),
+            None if normal is None else normal[:, own].copy(),
+        )
+        for own, error in parts
+    ]  # fmt: skip
 
 
-def _in_feature_space(features: Floats, right: Floats, alpha: float) -> tuple[Floats, Floats]:
+def _in_feature_space(features: Floats, right: Floats, alphas: Floats) -> tuple[Floats, Floats]:
     """The solution z, and Φᵀz. For α = 0 it is the least-squares solution of least norm."""
     left, values, directions = significant_svd(features, cutoff=1e-13)
     inside = left.T @ right
-    shrunk = inside / (values**2 + alpha)[:, None]
-    outside = (right - left @ inside) / alpha if alpha and len(values) < len(right) else 0
+    shrunk, outside = inside / (values[:, None] ** 2 + alphas), 0.0
+    if len(values) < len(right):
+        outside = (right - left @ inside) / np.where(alphas, alphas, np.inf)
     solution, normal = left @ shrunk + outside, directions.T @ (values[:, None] * shrunk)
     # Rounding leaves some of `outside` along the features, where the kernel would magnify it.
     stray = directions @ (features.T @ solution - normal)
-    solution -= left @ (stray * (values / (values**2 + alpha))[:, None])
+    solution -= left @ (stray * (values[:, None] / (values[:, None] ** 2 + alphas)))
     return solution, normal
-
-
-def _direct_cost(count: int, entry_cost: float) -> float:
-    if count > _ALWAYS_DIRECT and 16 * count**2 > memory.working_bytes():
-        return math.inf
-    return 0 if count <= _ALWAYS_DIRECT else count**2 * (entry_cost + 6 + count * FLOP_COST / 6)
-
-
-def _step_cost(gram: Gram, targets: int) -> float:
-    return len(gram) ** 2 * (gram.cost / 2 + targets * FLOP_COST) + 2e5
-
-
-def _iterative_cost(gram: Gram, targets: Floats) -> float:
-    """A guess, made before anything is known of the spectrum."""
-    steps = 25 * _step_cost(gram.coarse() or gram, targets.shape[1])
-    if 16 * len(gram) ** 2 <= memory.working_bytes():
-        steps = min(
-            steps,
-            len(gram) ** 2 * (gram.cost / 2 + 25 * (READ_COST + targets.shape[1] * FLOP_COST)),
-        )
-    return steps + len(gram) * 600**2 * FLOP_COST
-
-
-def _attempts(
-    system: WeightedGram, alpha: float, method: str, targets: int, seed: int
-) -> Iterator[Attempt]:
-    """Ever stronger and costlier preconditioners. Each is tried for as long as the next takes."""
-    count, step_cost = len(system), _step_cost(system, targets)
-    direct_cost = _direct_cost(count, system.cost) if method == "auto" else math.inf
-    if method != "cholesky":
-        rounding = float(system.rounding().sum())
-        # A shift below the rounding of A would leave the preconditioner singular.
-        shift = max(alpha, 20 * rounding, 1e-300)
-        single = alpha > 2 * COARSER * rounding and fits_float32(system)
-        fast = coarse_twin(system)[0] if single and count**2 * system.cost > 1e7 else system
-        step_cost, patience = _step_cost(fast, targets), 1.0
-        for factor in growing_factor(system, largest_rank(count, single), single, seed):
-            spent = factor_cost(system, len(factor.rows), single)
-            each = step_cost + factor.rows.nbytes * READ_COST / 4
-            expected = 7 * math.sqrt(1 + factor.gain / shift)
-            if spent > direct_cost:
-                break
-            if not factor.exact and spent > 0.5 * patience * (expected - 6) * each:
-                steps = min(MOST_STEPS, 4 * patience * expected)
-                yield Attempt(_woodbury(factor.rows, shift), int(steps), fast)
-                patience *= 4
-        else:
-            steps = min(MOST_STEPS, 8 * expected, 10 + direct_cost / step_cost)
-            yield Attempt(_woodbury(factor.rows, shift), int(steps), fast)
-        del factor
-    if method == "cholesky" or direct_cost < math.inf:
-        yield from _direct_attempts(system, alpha)
-
-
-def _woodbury(rows: Floats, shift: float) -> Callable[[Floats], Floats]:
-    """The inverse of rowsᵀ rows + shift·I, up to a constant factor."""
-    if not len(rows):
-        return np.copy
-    core = inner(rows, rows)
-    core.flat[:: len(core) + 1] += shift
-    cholesky = scipy.linalg.cho_factor(core.T, overwrite_a=True, check_finite=False)
-
-    def invert(V: Floats) -> Floats:
-        weights = scipy.linalg.cho_solve(cholesky, inner(rows, V.T), check_finite=False)
-        return V - combine(weights.T, rows).T
-
-    return invert
-
-
-def _direct_attempts(system: WeightedGram, alpha: float) -> Iterator[Attempt]:
-    def shifted() -> Floats:
-        matrix = system.block()
-        matrix.flat[:: len(matrix) + 1] += alpha
-        if isinstance(system, CentredGram):  # give the direction that centring removed some size
-            size = np.abs(matrix.diagonal()).mean() / system.weights.sum()
-            scipy.linalg.blas.dsyr(size, system.roots, a=matrix.T, lower=True, overwrite_a=True)
-        return matrix.T
-
-    matrix = shifted()
-    with threaded_blas(len(matrix)):
-        lower, failed = scipy.linalg.lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
-    if not failed:
-        yield Attempt(lambda V: scipy.linalg.cho_solve((lower, True), V, check_finite=False), 4)
-    if failed and alpha > 100 * system.rounding().sum():  # so the kernel is indefinite
-        with threaded_blas(len(system)):
-            factors, pivots, _ = scipy.linalg.lapack.dgetrf(shifted(), overwrite_a=1)
-        yield Attempt(lambda V: scipy.linalg.lu_solve((factors, pivots), V, check_finite=False), 4)
-    # The matrix is singular to rounding: take the least-squares solution.
-    memory.require(24 * matrix.size, "a singular system", "raise alpha")
-    matrix = shifted()
-    with threaded_blas(len(matrix)):
-        values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, driver="evd")
-    known = np.abs(values) > system.rounding().sum()
-    values, vectors = values[known, None], vectors[:, known]
-    yield Attempt(lambda V: vectors @ (vectors.T @ V / values), 4)

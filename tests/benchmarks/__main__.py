@@ -17,11 +17,23 @@ from tests.benchmarks import (
     process_cases,
     ridge_cases,
     scale_cases,
+    selection_cases,
     svc_cases,
+    svm_cases,
     table_cases,
 )
 
-MODULES = (svc_cases, ridge_cases, pca_cases, gram_cases, table_cases, scale_cases, process_cases)
+MODULES = (
+    svc_cases,
+    svm_cases,
+    ridge_cases,
+    pca_cases,
+    selection_cases,
+    gram_cases,
+    table_cases,
+    scale_cases,
+    process_cases,
+)
 PACKAGES = (
     "kernelkit",
     "scikit-learn",

@@ -16,15 +16,22 @@ _LONG = 2.0  # seconds; a call that takes longer is timed once
 
 
 class Contest(NamedTuple):
-    """One job. `judge(ours, theirs)` describes the quality of our result beside a peer's.
-
-    A peer with a `share` attribute does only that share of the job, and its time is scaled up.
-    """
+    """One job. `judge(ours, theirs)` describes the quality of our result beside a peer's."""
 
     ours: Callable[[], Any]
     peers: dict[str, Callable[[], Any]]
     judge: Callable[[Any, Any], str]
     traced: bool = True  # whether its memory is ours to trace
+
+
+class Sampled(NamedTuple):
+    """A peer that does only `share` of the job. Its time is scaled up."""
+
+    call: Callable[[], Any]
+    share: float
+
+    def __call__(self):
+        return self.call()
 
 
 class Case(NamedTuple):

@@ -12,10 +12,10 @@ from tests.benchmarks.harness import Contest, case, relative_error
 from tests.benchmarks.inputs import rows
 
 
-def peer_classes():
-    peers = {"scikit-learn": sklearn.svm.SVC}
-    if importlib.util.find_spec("sklearnex"):
-        peers["intelex"] = importlib.import_module("sklearnex.svm").SVC
+def peer_classes(learner="SVC"):
+    peers = {"scikit-learn": getattr(sklearn.svm, learner)}
+    if importlib.util.find_spec("sklearnex") and learner != "OneClassSVM":  # it has none
+        peers["intelex"] = getattr(importlib.import_module("sklearnex.svm"), learner)
     return {name: partial(kind, cache_size=2000) for name, kind in peers.items()}
 
 

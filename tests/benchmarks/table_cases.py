@@ -2,7 +2,6 @@
 
 import tracemalloc
 from functools import partial
-from typing import NamedTuple
 
 import attrs
 import numba
@@ -16,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, OneHotEncoder, StandardScaler
 
 import kernelkit as kk
-from tests.benchmarks.harness import Contest, case, relative_error
+from tests.benchmarks.harness import Contest, Sampled, case, relative_error
 from tests.datasets import locate
 from tests.tables import MIXED, people
 
@@ -105,16 +104,6 @@ def _textbook_pairs(codes, starts, pairs, length, decay):
     return values
 
 
-class _Sampled(NamedTuple):
-    """A call that does `share` of the job. The harness scales its time up."""
-
-    call: partial
-    share: float
-
-    def __call__(self):
-        return self.call()
-
-
 def subsequence_gram(count=None, sample=20_000):
     texts = list(_messages()[0].text[:count])
     lengths = np.array([len(text) for text in texts])
@@ -123,7 +112,7 @@ def subsequence_gram(count=None, sample=20_000):
     textbook = partial(_textbook_pairs, codes, np.append(0, lengths.cumsum()))
     textbook(pairs[:1], 3, 0.5)  # compiles it
     triangle = (lengths.sum() ** 2 + lengths @ lengths) / 2
-    peer = _Sampled(partial(textbook, pairs, 3, 0.5), lengths[pairs].prod(axis=1).sum() / triangle)
+    peer = Sampled(partial(textbook, pairs, 3, 0.5), lengths[pairs].prod(axis=1).sum() / triangle)
     return Contest(
         partial(kk.Subsequence(length=3, decay=0.5), texts),
         {"textbook": peer},

@@ -7,7 +7,9 @@ from kernelkit.gram.stored import StoredGram
 from kernelkit.solvers.eigen import leading_eigenpairs
 from kernelkit.solvers.low_rank import growing_factor
 from kernelkit.solvers.ridge import solve_ridge
+from kernelkit.solvers.shifted import solve_shifted
 from tests.expressions import assert_close
+from tests.hard_inputs.oracles import rbf
 from tests.solvers.oracles import ridge
 
 SIZE = 300
@@ -67,3 +69,26 @@ def test_leading_eigenpairs(spectrum, count, method):
     assert_close(pairs.values, SPECTRA[spectrum][:count], 1e-10)
     assert_close(pairs.vectors.T @ pairs.vectors, np.eye(count), 1e-10)
     assert_close(K @ pairs.vectors, pairs.vectors * pairs.values, 1e-8)
+
+
+@pytest.mark.parametrize("method", ["auto", "cholesky", "cg"])
+@pytest.mark.parametrize("gamma", [0.02, 2])
+def test_many_alphas_at_once(gamma, method):
+    rng = np.random.default_rng(2)
+    X, targets, weights = rng.normal(size=(1300, 4)), rng.normal(size=(1300, 1)), np.ones(1300)
+    K, alphas = rbf(X, X, gamma), np.logspace(-3, 2, 12)[:, None]
+    solutions = solve_ridge(
+        StoredGram(K), targets, weights, alphas, intercept=True, tol=1e-7, method=method
+    )
+    for found, alpha in zip(solutions, alphas, strict=True):
+        residual = targets - found.intercept - K @ found.coefficients - alpha * found.coefficients
+        assert found.converged
+        assert np.linalg.norm(residual) <= 1e-7 * np.linalg.norm(targets)
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_one_factor_solves_for_every_shift(spectrum):
+    K, offsets = matrix_with(spectrum) + 0.1 * np.eye(SIZE), np.array([-0.099, 0, 0.5, 9, 0.5])
+    right = np.random.default_rng(3).normal(size=(SIZE, 2))[:, [0, 0, 0, 0, 1]]
+    found = solve_shifted(np.asfortranarray(np.linalg.cholesky(K)), offsets, right, 1e-9)
+    assert np.linalg.norm(K @ found + offsets * found - right, axis=0).max() < 2e-9

@@ -1,0 +1,192 @@
+"""Learning the weights of a sum of kernels."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.read import read_table
+from kernelkit.data.targets import read_labels, read_targets, read_weights
+from kernelkit.gram.centred import CentredGram
+from kernelkit.gram.operator import Gram
+from kernelkit.gram.stored import StoredGram
+from kernelkit.kernels.anchored import anchor
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.opaque import Precomputed
+from kernelkit.kernels.parameters import named_terms, term_weights, with_term_weights
+from kernelkit.learners.base import seed_from
+from kernelkit.learners.kernel_ridge import KernelRidge
+from kernelkit.learners.svc import SVC
+from kernelkit.learners.svr import SVR
+from kernelkit.learners.training import Training
+from kernelkit.runtime import memory
+from kernelkit.runtime.progress import Report, progress_bar
+from kernelkit.runtime.threads import spans, team
+from kernelkit.solvers.evidence import Sample, most_probable_weights
+
+_SAMPLE_ROWS, _MOST_SAMPLES = 1500, 4
+_MOST_OUTPUTS = 30
+
+
+def _learner_has(name: str) -> Any:
+    return available_if(lambda self: hasattr(self.learner, name))
+
+
+class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Learn the weights of the sum in a learner's kernel, and fit the learner with them.
+
+    The weights are those under which the targets are most probable as a Gaussian process, less a
+    small price on each. They are then scaled so that the kernel's variance in feature space equals
+    its number of terms. The weights that the kernel came with play no part.
+
+    Parameters
+    ----------
+    learner : an `SVC`, `SVR` or `KernelRidge`, whose kernel is a sum
+    random_state : seeds the division of over 1,500 distinct rows into samples
+
+    Attributes
+    ----------
+    weights_ : by name, each term's factor in `kernel_`
+    kernel_ : the weighted sum, resolved on the training rows; any learner takes it
+    estimator_ : the learner, fitted with that kernel
+    """
+
+    def __init__(self, learner: Any, *, random_state: Any = 0) -> None:
+        self.learner = learner
+        self.random_state = random_state
+
+    @team()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the weights, and fit."""
+        learner = self.learner
+        if not isinstance(learner, SVC | SVR | KernelRidge):
+            raise TypeError(f"learner must be kernelkit's SVC, SVR or KernelRidge, not {learner!r}")
+        if isinstance(learner.kernel, Precomputed):
+            raise ValueError(
+                "MultipleKernel needs a sum of kernels, and Precomputed() stands alone"
+            )
+        KernelRidge(learner.kernel, progress=learner.progress)._check_settings()
+        with progress_bar(learner.progress, "MultipleKernel") as report:
+            weights = self._learn(learner.kernel, X, y, sample_weight, report)
+            kernel = with_term_weights(learner.kernel, list(weights.values()))
+            fitted = clone(learner).set_params(kernel=kernel, progress=False)
+            fitted.fit(X, y, sample_weight).progress = learner.progress
+        self.__dict__ |= {"weights_": weights, "kernel_": fitted.kernel_, "estimator_": fitted}
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The fitted learner's predictions."""
+        return self._fitted().predict(X)
+
+    @_learner_has("decision_function")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Any:
+        """The fitted classifier's decision values."""
+        return self._fitted().decision_function(X)
+
+    def explain(self, X: Any) -> Any:
+        """Each term's share of the fitted learner's outputs."""
+        return self._fitted().explain(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The fitted learner's accuracy or R²."""
+        return float(self._fitted().score(X, y, sample_weight))
+
+    @property
+    def classes_(self) -> Any:
+        """The fitted classifier's classes."""
+        return self._fitted().classes_
+
+    @property
+    def n_features_in_(self) -> Any:
+        """The number of columns in training."""
+        return self._fitted().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the columns in training, if they had any."""
+        return self._fitted().feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        if isinstance(self.learner, BaseEstimator):
+            return copy.deepcopy(get_tags(self.learner))
+        return super().__sklearn_tags__()
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self, "estimator_")
+        return self.estimator_
+
+    def _learn(
+        self, kernel: Kernel, X: Any, y: Any, sample_weight: Any, report: Report
+    ) -> dict[str, float]:
+        table, given = read_table(X), term_weights(kernel)
+        if classifies := is_classifier(self.learner):
+            labels = read_labels(y, len(table))[1]
+        else:
+            values = read_targets(y, len(table)).reshape(len(table), -1)
+            labels = np.unique(values, axis=0, return_inverse=True)[1].ravel()
+        training = Training.prepare(
+            with_term_weights(kernel, [1.0] * len(given)), X, table,
+            read_weights(sample_weight, len(table)), indefinite="allow", centred=True,
+            labels=labels,
+        )  # fmt: skip
+        rng, groups = np.random.default_rng(seed_from(self.random_state)), training.groups
+        parts = _divide(len(groups.leaders), rng)
+        leaders = groups.leaders[np.concatenate(parts)]
+        targets = _indicators(labels[leaders], rng) if classifies else values[leaders]
+        weights = groups.weights[np.concatenate(parts)]
+        weights = weights / weights.mean()
+        terms = list(named_terms(training.kernel).values())
+        keep = 8 * len(terms) * len(leaders) * len(parts[0]) <= memory.working_bytes() / 2
+        samples, variances, noise = [], np.zeros(len(terms)), np.zeros(len(terms))
+        for part, span in zip(parts, spans(len(leaders), len(parts[0])), strict=True):
+            rows, own = training.rows.take(part), weights[span]
+            grams: list[Gram] = [
+                CentredGram(anchor(term, rows).recentred(own).gram(), own) for term in terms
+            ]
+            variances += [gram.diagonal().sum() / len(leaders) for gram in grams]
+            noise += [gram.rounding().sum() / len(leaders) for gram in grams]
+            centred = targets[span] - targets[span][0]
+            centred = (centred - np.average(centred, axis=0, weights=own)) * np.sqrt(own)[:, None]
+            samples.append(Sample([StoredGram(g.block()) if keep else g for g in grams], centred))
+        # A term that is constant on these rows only moves the intercept, and keeps its weight.
+        found, varying = np.array(list(given.values())), np.flatnonzero(variances > 100 * noise)
+        shares = _shares(samples, varying, variances[varying], classifies, report)
+        found[varying] = len(varying) * shares / variances[varying]
+        return dict(zip(given, found.tolist(), strict=True))
+
+
+def _divide(count: int, rng: Any) -> list[Indices]:
+    """A few samples of equal size, with no row in two."""
+    number = min(-(-count // _SAMPLE_ROWS), _MOST_SAMPLES)
+    size = min(count // number, _SAMPLE_ROWS)
+    return list(rng.permutation(count)[: number * size].reshape(number, size))
+
+
+def _indicators(labels: Indices, rng: Any) -> Floats:
+    """Each class as a corner of a simplex; very many classes as random points."""
+    codes = np.unique(labels, return_inverse=True)[1]
+    count = codes.max() + 1
+    if count > _MOST_OUTPUTS:
+        return rng.standard_normal((count, _MOST_OUTPUTS))[codes]  # type: ignore[no-any-return]
+    return np.linalg.svd(np.eye(count) - 1 / count)[0][codes, : max(1, count - 1)]
+
+
+def _shares(
+    samples: list[Sample], terms: Indices, variances: Floats, one_unit: bool, report: Report
+) -> Floats:
+    """Each of some terms' share of the variance. They are equal if the targets favour none."""
+    everything = np.vstack([sample.targets for sample in samples])
+    largest = np.abs(everything).max(axis=None if one_unit else 0, keepdims=True).clip(min=1e-300)
+    spread = np.square(everything / largest).mean(axis=None if one_unit else 0, keepdims=True)
+    theta = np.zeros(len(terms))
+    if len(terms) > 1 and spread.any():
+        unit = largest * np.sqrt(np.where(spread > 0, spread, 1))
+        chosen = [Sample([s.terms[m] for m in terms], s.targets / unit) for s in samples]
+        theta = most_probable_weights(chosen, variances, report)
+    theta = theta if theta.any() else np.ones(len(terms))
+    return theta / theta.sum()  # type: ignore[no-any-return]
