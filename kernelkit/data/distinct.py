@@ -44,10 +44,11 @@ def group_rows(table: Table | None, weights: Floats, labels: Indices | None = No
     order, repeats = members, np.zeros(len(members), dtype=bool)
     if table is not None:
         keys, categories = row_keys(table)
-        order = members[np.argsort(keys[members], kind="stable")]
-        if labels is not None:
-            order = order[np.argsort(labels[order], kind="stable")]
-        suspects = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
+        order = members[np.argsort(keys[members])]
+        if labels is not None:  # NumPy sorts short integers by radix
+            short = labels[order].astype(np.min_scalar_type(labels.max()))
+            order = order[np.argsort(short, kind="stable")]
+        suspects = np.flatnonzero(np.diff(keys[order]) == 0)
         if len(suspects):
             others = categories if labels is None else [*categories, labels]
             repeats[suspects + 1] = _equal(
@@ -57,7 +58,8 @@ def group_rows(table: Table | None, weights: Floats, labels: Indices | None = No
     group_of[order] = np.cumsum(~repeats) - 1
     group_of = group_of[members]
     totals = np.bincount(group_of, weights[members])
-    return Groups(order[~repeats], totals, members, group_of, weights[members] / totals[group_of])
+    leaders = np.minimum.reduceat(order, np.flatnonzero(~repeats))
+    return Groups(leaders, totals, members, group_of, weights[members] / totals[group_of])
 
 
 def row_keys(table: Table) -> tuple[Any, list[Any]]:
@@ -69,7 +71,14 @@ def row_keys(table: Table) -> tuple[Any, list[Any]]:
 
 
 def _equal(values: Matrix, others: list[Any], first: Indices, second: Indices) -> Mask:
-    equal: Mask = (values[first] != values[second]).sum(axis=1) == 0
+    if sparse.issparse(values):
+        equal: Mask = (values[first] != values[second]).sum(axis=1) == 0
+    else:
+        equal = np.ones(len(first), dtype=bool)
+        for span in spans(len(first), 2**15 // max(1, values.shape[1])):
+            unequal = values.take(first[span], axis=0) != values.take(second[span], axis=0)
+            if unequal.any():  # only NaN, other categories or a collision of keys
+                equal[span] = ~unequal.any(axis=1)
     for column in others:
         equal &= column[first] == column[second]
     return equal

@@ -47,7 +47,7 @@ def iterative_cost(gram: Gram, columns: int) -> float:
 
 
 def _step_cost(gram: Gram, columns: int) -> float:
-    return len(gram) ** 2 * min(gram.cost / 2 + 0.06 * columns, gram.cost + 0.04 * columns) + 2e5
+    return len(gram) ** 2 * (gram.cost / 2 + 0.05 * columns) + 2e5
 
 
 def precondition_and_solve(
@@ -101,21 +101,26 @@ def _with_low_rank(
     single = bool(alphas[columns].min() > 2 * COARSER * rounding) and fits_float32(system)
     fast = coarse_twin(system)[0] if single and count**2 * system.cost > _SINGLE_FROM else system
     max_rank, patience = largest_rank(count, single), 1.0
+
+    def attempt(last: bool) -> Indices:
+        affordable = 10 + fallback * min(2, len(set(shifts[columns]))) / each
+        if expected >= 2 * affordable and fallback < math.inf:
+            return columns
+        steps = min(MOST_STEPS, 4 * max(patience, 2 * last) * expected, affordable)
+        own = Attempt(_woodbury(factor.rows, shifts[columns]), int(steps), fast)
+        return columns[~solver.run_on(columns, own)]
+
     for factor in growing_factor(system, max_rank, single, seed):
         spent = factor_cost(system, len(factor.rows), single)
         each = _step_cost(fast, len(columns)) + factor.rows.nbytes * READ_COST / 3
         expected = 7 * math.sqrt(1 + factor.gain / float(shifts[columns].min()))
-        indefinite = len(factor.rows) and factor.gain == math.inf
-        last = factor.exact or indefinite or len(factor.rows) == max_rank or spent > fallback / 4
-        if last or spent > 0.5 * patience * (expected - 6) * each:
-            affordable = 10 + fallback * min(2, len(set(shifts[columns]))) / each
-            if expected < 2 * affordable or fallback == math.inf:
-                steps = min(MOST_STEPS, 4 * max(patience, 2 * last) * expected, affordable)
-                attempt = Attempt(_woodbury(factor.rows, shifts[columns]), int(steps), fast)
-                columns, patience = columns[~solver.run_on(columns, attempt)], 4 * patience
-            if last or not len(columns):
-                break
-    return columns
+        if factor.exact or spent > fallback / 4:
+            break
+        if spent > 0.5 * patience * (expected - 6) * each:
+            if not len(columns := attempt(last=False)):
+                return columns
+            patience *= 4
+    return attempt(last=True)
 
 
 def _woodbury(rows: Floats, shifts: Floats) -> Callable[[Floats], Floats]:

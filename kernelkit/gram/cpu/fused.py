@@ -94,8 +94,10 @@ class FusedGram(PlannedGram):
 
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         loop, count = self._loop, V.shape[1]
-        # Using an entry twice takes a sum across the lanes for each column of V.
-        mirrored = mirrored and 0.1 * count < self.cost
+        # Unless the tile can be turned, an entry's second use takes a sum across the lanes.
+        mirrored = (
+            mirrored and (0.1 * count if loop.lanes > TILE_ROWS else 0.01 * count) < self.cost
+        )
         scale = 2.0 ** np.frexp(np.abs(V).max())[1] if self.dtype == np.float32 else 1.0
         factors = np.zeros((count, _round_up(len(columns), loop.lanes)), self.dtype)
         factors[:, : len(columns)] = V.T / scale

@@ -84,7 +84,7 @@ class Loop:
         return Scratch(
             _aligned(group // self.lanes, lines * self.lanes, self.dtype),
             np.empty((primitives, group), self.dtype),
-            _aligned(primitives + 1, TILE_ROWS * self.lanes, self.dtype),
+            _aligned(primitives + 2, TILE_ROWS * self.lanes, self.dtype),
             np.zeros(self.sparse_width, np.uint32),
             np.empty(len(self.layout.stored) + 1, np.intp),
             np.zeros(lines, self.dtype),

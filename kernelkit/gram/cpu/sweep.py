@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
 
     panels: Any  # a row a strip
     norms: Any  # a row a primitive, a column a packed point
-    tiles: Any  # a row a primitive, and a spare one
+    tiles: Any  # a row a primitive, and two spare ones
     line_of: Any  # the line of the panels for each sparse column; 0 if no packed point has it
     block_lines: Any  # where each sparse block's lines start
     blank: Any  # a zero for each line
@@ -162,10 +162,9 @@ def _write(tile: Any, i: int, height: int, j: int, width: int, mirror: bool, out
 
 
 @subroutine
-def _accumulate(scratch: Scratch, V: Any, i: int, height: int, j: int, out: Any) -> None:
+def _accumulate(tile: Any, sums: Any, V: Any, i: int, height: int, j: int, out: Any) -> None:
     """out[:, strip] += V[:, rows] @ tile. Sums over more than one tile are in float64."""
-    tile, sums, lanes = scratch.tiles[0], scratch.tiles[-1], lane_count(V)
-    width, c = V.shape[1], 0
+    lanes, width, c = lane_count(V), V.shape[1], 0
     while c < len(V):
         at, count = c * width + i, 4 if c + 4 <= len(V) else 1
         if count == 4:
@@ -180,12 +179,21 @@ def _accumulate(scratch: Scratch, V: Any, i: int, height: int, j: int, out: Any)
 
 
 @subroutine
-def _accumulate_mirror(tile: Any, V: Any, i: int, height: int, j: int, out: Any) -> None:
-    """out[:, rows] += V[:, strip] @ tileᵀ."""
+def _accumulate_mirror(tiles: Any, V: Any, i: int, height: int, j: int, out: Any) -> None:
+    """out[:, rows] += V[:, strip] @ tileᵀ, for a full tile."""
+    tile, turned, lanes = tiles[0], tiles[-2], lane_count(V)
+    if len(V) > 2 and lanes <= TILE_ROWS:  # turning the tile is quicker than summing across lanes
+        for top in range(0, height, lanes):
+            for b in range(0, lanes, 8):
+                for a in range(0, lanes, 8):
+                    at = (top + a) * lanes + b
+                    transpose(tile, _TILE_LINES, lanes, at, turned, b * lanes + a, lanes)
+            _accumulate(turned, tiles[-1], V, j, lanes, i + top, out)
+        return
     for c in range(len(V)):
         factors = load(V, c * V.shape[1] + j)
         for a in range(height):
-            out[_at(c), _at(i + a)] += total(load(tile, a * lane_count(tile)) * factors)
+            out[_at(c), _at(i + a)] += total(load(tile, a * lanes) * factors)
 
 
 @inlined
@@ -224,9 +232,9 @@ def _sweep(context: Any, job: Any, left: int, right: int) -> int:
                 if not len(V):
                     finite &= _write(tile, i, height, j, min(lanes, stop - j), above, block)
                     continue
-                _accumulate(scratch, V, i, height, j, out)
+                _accumulate(tile, scratch.tiles[-1], V, i, height, j, out)
                 if above:
-                    _accumulate_mirror(tile, V, i, height, j, images)
+                    _accumulate_mirror(scratch.tiles, V, i, height, j, images)
         if mirrored and not len(V) and top <= start < bottom:
             for i in range(start, stop):
                 for j in range(start, i):
