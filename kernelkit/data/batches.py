@@ -13,7 +13,7 @@ from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.read import read_table
-from kernelkit.data.table import BadValuesError, Table
+from kernelkit.data.table import Table, joined_errors
 from kernelkit.data.targets import NO_WEIGHT
 from kernelkit.runtime.threads import run_all, spans, team, thread_count
 
@@ -129,8 +129,8 @@ class LocalRows(Rows):
 
 def merge_attempts(merge: Callable[[R, R], R], first: Any, second: Any) -> Any:
     """Merge two results of `Rows.attempt`."""
-    if isinstance(first, BadValuesError) and isinstance(second, BadValuesError):
-        return first.joined(second)
+    if isinstance(first, ValueError) and isinstance(second, ValueError):
+        return joined_errors(first, second)
     if isinstance(first, ValueError) or second is None:
         return first
     if isinstance(second, ValueError) or first is None:

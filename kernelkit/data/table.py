@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -18,18 +18,28 @@ from kernelkit.data.sparse_columns import take_columns
 Column: TypeAlias = int | str
 
 
-class BadValuesError(ValueError):
-    """Its arguments: a column, a kind of value, the rest of the message, and counts by column."""
+class _BadValues(NamedTuple):
+    """A kind of value that is refused, the column where it comes first, and counts by column."""
 
-    def __str__(self) -> str:
-        where, noun, rest, counts = self.args
-        return f"{where} has {counts[where]} {noun}{'s' * (counts[where] > 1)} {rest}"
+    noun: str
+    where: str
+    counts: Counter[str]
+    advice: str
 
-    def joined(self, later: BadValuesError) -> BadValuesError:
-        """This error, with the values that `later` found in other rows counted too."""
-        if later.args[1] != self.args[1]:
-            return self
-        return BadValuesError(*self.args[:3], Counter(self.args[3]) + Counter(later.args[3]))
+    def error(self) -> ValueError:
+        """A plain `ValueError`, which carries this along for `joined_errors`."""
+        count = self.counts[self.where]
+        error = ValueError(f"{self.where} has {count} {self.noun}{'s' * (count > 1)} {self.advice}")
+        vars(error)["_bad_values"] = self
+        return error
+
+
+def joined_errors(first: ValueError, later: ValueError) -> ValueError:
+    """The first error, with the like values that `later` found in other rows counted too."""
+    own, other = (getattr(error, "_bad_values", None) for error in (first, later))
+    if own is None or other is None or own.noun != other.noun:
+        return first
+    return _BadValues(own.noun, own.where, own.counts + other.counts, own.advice).error()
 
 
 @attrs.frozen(eq=False)
@@ -141,9 +151,8 @@ class Table:
             origins = self.origins[rows]
             counts = {self.describe(column): n for column, n in Counter(columns.tolist()).items()}
             where = self.describe(int(columns[origins.argmin()]))
-            raise BadValuesError(
-                where, noun, f"({detail}the first in row {origins.min()}); {advice}", counts
-            )
+            advice = f"({detail}the first in row {origins.min()}); {advice}"
+            raise _BadValues(noun, where, Counter(counts), advice).error()
 
     def as_array(self) -> Matrix:
         """All columns in one matrix, of objects if some are not numbers."""

@@ -344,8 +344,9 @@ def test_errors_name_the_first_bad_row_of_all(learner, kernel):
     model = learner(kernel, rank=10).fit(X, y)
     X[[3100, 3101, 5900], 2] = X[4500, 0] = np.nan
     for call in (lambda: model.fit(X, y), lambda: output(model, X)):
-        with pytest.raises(ValueError, match=r"column 2 has 3 missing values .* row 3100\)"):
+        with pytest.raises(ValueError, match=r"column 2 has 3 missing values .* row 3100\)") as e:
             call()
+        assert e.type is ValueError
 
 
 @each_learner
