@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from typing import Any
 
 import attrs
@@ -17,6 +18,8 @@ from kernelkit.data.read import align, read_table
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
 from kernelkit.learners.base import KernelLearner
+
+_LONG_NUMBER = re.compile(r"\b\d+\.\d{10,}(e[-+]\d+)?")
 
 
 @attrs.frozen(eq=False)
@@ -52,9 +55,11 @@ class Fitted:
 
     @property
     def title(self) -> str:
-        """The learner's class, and its kernel as the user wrote it."""
+        """The learner's class, and its kernel as the user wrote it, with computed numbers cut."""
         name, kernel = type(self.learner).__name__, getattr(self.learner, "kernel", None)
-        return f"{name} with {kernel!r}" if isinstance(kernel, Kernel) else name
+        if not isinstance(kernel, Kernel):
+            return name
+        return f"{name} with " + _LONG_NUMBER.sub(lambda n: f"{float(n[0]):.3g}", repr(kernel))
 
     def take(self, X: Any, table: Table, rows: Indices) -> Any:
         """Some rows of X, which was read as `table`, in a form that the model takes."""

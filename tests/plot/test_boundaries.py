@@ -229,3 +229,9 @@ GAP = np.where(np.arange(90)[:, None] == 5, np.nan, BLOBS)
 def test_what_can_not_be_drawn_is_refused(model, X, options, message):
     with pytest.raises(ValueError, match=message):
         decision_boundary(model.fit(X, KINDS), **{"X": X} | options)
+
+
+def test_learned_weights_are_short_in_the_title(ax):
+    model = kk.MultipleKernel(kk.SVC(kk.RBF(gamma=0.12345) + kk.Linear())).fit(MOONS, SIDES)
+    title = decision_boundary(model, MOONS, SIDES, ax=ax).get_title().replace("\n", " ")
+    assert f"{model.weights_['rbf']:.3g} * RBF(gamma=0.12345)" in title
