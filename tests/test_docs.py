@@ -6,11 +6,20 @@ A block with `>>>` is a doctest. In any other, a comment after `print(...)` is i
 import doctest
 import inspect
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import pytest
+from sklearn import svm
+from sklearn.gaussian_process import kernels as gp
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.preprocessing import scale
 
 import kernelkit as kk
+from kernelkit import plot, testing
+from tests.clusters import two_workers
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,7 +42,8 @@ def test_code_prints_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
             assert not failures, "".join(failures)
             namespace = test.globs
         else:
-            exec(compile("\n" * line + code, str(page), "exec"), namespace)
+            with two_workers() if 'backend="dask"' in code else nullcontext():
+                exec(compile("\n" * line + code, str(page), "exec"), namespace)
             shown = re.findall(r"^\s*print\(.*\)  # (.*)$", code, re.MULTILINE)
             assert capsys.readouterr().out.splitlines() == shown
 
@@ -58,3 +68,45 @@ def test_every_base_kernel_is_listed_with_its_defaults():
                 for p in inspect.signature(kind).parameters.values()
             )
             assert f"| `{name}({arguments})` |" in text
+
+
+def test_the_reference_lists_exactly_the_public_names():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    listed = re.findall(r"`([\w.]+)`", " ".join(re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)))
+    public = [name for name in kk.__all__ if not inspect.ismodule(getattr(kk, name))]
+    public += [f"plot.{name}" for name in plot.__all__]
+    public += [f"testing.{testing.check_kernel.__name__}"]
+    assert sorted(listed) == sorted(public)
+
+
+def test_the_conversions_from_scikit_learn_hold():
+    """The rows of `migrating.md` that its own code does not run."""
+    X = np.random.default_rng(0).uniform(size=(40, 3))
+    y = X[:, 0] > X[:, 1]
+
+    def named(metric, **parameters):
+        return pairwise_kernels(X, metric=metric, **parameters)
+
+    for theirs, ours in [
+        (named("poly"), kk.Polynomial(gamma=1 / 3)),
+        (named("sigmoid"), kk.Sigmoid(gamma=1 / 3, coef0=1)),
+        (named("laplacian"), kk.Laplacian(gamma=1 / 3)),
+        (named("chi2", gamma=2), kk.Chi2(gamma=2)),
+        (named("cosine"), kk.Cosine()),
+        (named(np.dot), kk.Function(lambda X, Y: pairwise_kernels(X, Y, metric=np.dot))),
+        (pairwise_kernels(scale(X), metric="rbf"), kk.RBF().standardized()),
+        (gp.RBF(0.7)(X), kk.RBF(gamma=1 / (2 * 0.7**2))),
+        (gp.Matern(0.7, nu=2.5)(X), kk.Matern(length_scale=0.7, nu=2.5)),
+        (gp.RationalQuadratic(0.7, 2)(X), kk.RationalQuadratic(length_scale=0.7, alpha=2)),
+        (gp.ExpSineSquared(0.7, 2)(X[:, :1]), kk.Periodic(length_scale=0.7, period=2).on(0)),
+        ((gp.ConstantKernel(2) * gp.DotProduct(3))(X), 2 * (kk.Linear() + 3**2)),
+    ]:
+        np.testing.assert_allclose(ours(X), theirs, atol=1e-12)
+
+    theirs = svm.SVC(kernel="sigmoid", gamma="auto", class_weight={True: 2}).fit(X, y)
+    ours = kk.SVC(kk.Sigmoid(gamma=1 / 3), class_weight={True: 2}, indefinite="allow").fit(X, y)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.01)
+
+    theirs = KernelRidge(1, kernel="precomputed").fit((gp.DotProduct(0) + gp.WhiteKernel(2))(X), y)
+    ours = kk.KernelRidge(kk.Linear(), alpha=1 + 2, fit_intercept=False).fit(X, y)
+    np.testing.assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=1e-9)

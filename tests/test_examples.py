@@ -61,6 +61,17 @@ RESULTS = {
         "Linear mean squared error": (0.0293, 0.0002),
         "RBF mean squared error": (0.0165, 0.0005),
     },
+    "nystroem": {
+        "Relative error of the features": (0.0004, 0.0002),
+        "Lifted k-means agreement with the rings": (0.999, 0.002),
+        "Lifted logistic regression test accuracy": (1.0, 0.001),
+    },
+    "choosing": {
+        "Equal weights test R^2": (0.951, 0.002),
+        "Weight of noise": "0.00",
+        "Learned weights test R^2": (0.960, 0.002),
+        "Searched test R^2": (0.962, 0.004),
+    },
 }
 
 
@@ -71,8 +82,10 @@ def runs():
             yield pytest.param(example, True, id=f"{example.stem}-matplotlib")
 
 
-def test_every_result_has_its_example():
-    assert RESULTS.keys() <= {example.stem for example in EXAMPLES}
+def test_every_example_has_its_results_and_a_line_in_the_readme():
+    readme = (EXAMPLES[0].parents[1] / "README.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"\]\(examples/(\w+)\.py\)", readme))
+    assert RESULTS.keys() == listed == {example.stem for example in EXAMPLES}
 
 
 @pytest.mark.parametrize(("example", "plots"), list(runs()))
@@ -90,7 +103,7 @@ def test_example(example, plots, tmp_path):
     assert finished.returncode == 0, finished.stderr
     assert finished.stdout.strip()
 
-    for label, expected in RESULTS.get(example.stem, {}).items():
+    for label, expected in RESULTS[example.stem].items():
         found = re.search(rf"^{re.escape(label)}:\s(.*)", finished.stdout, re.MULTILINE | re.DOTALL)
         assert found, f"no {label!r} in:\n{finished.stdout}"
         if isinstance(expected, str):
