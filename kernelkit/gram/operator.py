@@ -60,6 +60,10 @@ class Gram(ABC):
         """A vector ρ such that rounding moves the entry (i, j) by about √(ρᵢρⱼ)."""
         return EPSILON * np.abs(self.diagonal())
 
+    def mirrors(self, count: int) -> bool:
+        """Whether a symmetric product with `count` columns gains from using each entry twice."""
+        return True
+
     def features(self) -> Floats | None:
         """A narrow matrix Φ with a row for each row, such that K = ΦΦᵀ, if the kernel has one.
 

@@ -100,6 +100,16 @@ def test_shares_add_up_to_the_symmetric_product(size, count, path, monkeypatch):
         assert count == 1 or not np.allclose(shares[0] * count, expected)
 
 
+def test_bands_add_up_even_where_one_process_would_not_mirror(monkeypatch):
+    monkeypatch.setattr("kernelkit.gram.bind.FUSED_FROM", 0)
+    X, V = data(150)[0], data(150, 300)[0]
+    gram = anchor(kk.RBF(gamma=0.3), Table(X)).gram()
+    assert gram.mirrors(1)
+    assert not gram.mirrors(V.shape[1])
+    shares = [symmetric.symmetric_share(gram, None, V, k, 5) for k in range(5)]
+    assert_close(sum(shares), np.exp(-0.3 * squared_distances(X, X)) @ V)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
     monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 0)

@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.formula.expression import INPUT, NUMBER
+from kernelkit.gram.cpu.lanes import LANE_BYTES
 from kernelkit.gram.cpu.layout import Layout
 from kernelkit.gram.cpu.loop import Loop
 from kernelkit.gram.cpu.primitives import TILE_ROWS
@@ -92,12 +93,25 @@ class FusedGram(PlannedGram):
         finite, block = all(run_all(sweep, areas)), block.astype(np.float64, copy=False)
         return block if finite or not self.checked else self._checked_block(block, rows, columns)
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        loop, count = self._loop, V.shape[1]
+    def mirrors(self, count: int) -> bool:
         # Unless the tile can be turned, an entry's second use takes a sum across the lanes.
-        mirrored = (
-            mirrored and (0.1 * count if loop.lanes > TILE_ROWS else 0.01 * count) < self.cost
-        )
+        can_turn = LANE_BYTES // self.dtype.itemsize <= TILE_ROWS
+        return (0.01 if can_turn else 0.1) * count < self.cost
+
+    def band_matmul(self, V: Floats, points: Indices | None, start: int, stop: int) -> Floats:
+        """The part of `matmul(V, points, points)` that comes from one band of the triangle.
+
+        Those are the entries whose later point is from `start` to `stop`, both multiples of `UNIT`.
+        """
+        return self._product(V, *self._indices(points, points), start, stop)
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        return self._product(V, rows, columns, mirrored and self.mirrors(V.shape[1]), 0, len(rows))
+
+    def _product(
+        self, V: Floats, rows: Indices, columns: Indices, mirrored: bool, start: int, stop: int
+    ) -> Floats:
+        loop, count = self._loop, V.shape[1]
         scale = 2.0 ** np.frexp(np.abs(V).max())[1] if self.dtype == np.float32 else 1.0
         factors = np.zeros((count, _round_up(len(columns), loop.lanes)), self.dtype)
         factors[:, : len(columns)] = V.T / scale
@@ -105,7 +119,8 @@ class FusedGram(PlannedGram):
         group = loop.group(loop.left, rows)
         entries = self._task_entries(len(rows) * len(columns), self.cost + 0.03 * count)
         width = _round_up(entries / len(columns), group)
-        areas = [(0, len(columns), s.start, s.stop) for s in spans(len(rows), width)][::-1]
+        cuts = [(max(s.start, start), min(s.stop, stop)) for s in spans(len(rows), width)]
+        areas = [(0, len(columns), left, right) for left, right in cuts[::-1] if left < right]
         sweep = loop.sweep(loop.right, loop.left, columns, rows, group, mirrored, factors, product)
         if mirrored:
             self._add_mirrored(sweep, areas, product)

@@ -74,6 +74,7 @@ class DaskGram(Gram):
         return block
 
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        mirrored = mirrored and self.local.mirrors(V.shape[1])
         time = len(rows) * len(columns) * self.cost / (1 + mirrored)
         if time <= REMOTE_FROM:
             return self.local._matmul(V, rows, columns, mirrored)
@@ -81,9 +82,7 @@ class DaskGram(Gram):
         shared: list[Any] = [None if np.array_equal(columns, self._all[1]) else columns, V]
         if sum(array.nbytes for array in (V, columns)) > 2**21:  # too much for a task graph
             shared = [Parcel(partial(copy.copy, each), to_all=True, once=True) for each in shared]
-        if (
-            mirrored and 0.1 * V.shape[1] < self.cost
-        ):  # else an entry is cheaper than using it twice
+        if mirrored:
             tasks = [(*shared, task, count) for task in range(count)]
             return self._fold(symmetric_share, tasks)  # type: ignore[no-any-return]
         strips = spans(len(rows), math.ceil(len(rows) / count))

@@ -1,7 +1,6 @@
 """Sharing a product with a symmetric matrix among tasks, so that few entries are computed twice."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -21,24 +20,7 @@ def symmetric_share(gram: Gram, points: Indices | None, V: Floats, task: int, co
         return _along_lines(gram, points, V, order, task, count)
     # The triangle up to a point grows with its square.
     ends = (math.ceil(len(V) * math.sqrt(k / count) / UNIT) * UNIT for k in (task, task + 1))
-    band = _Band(gram, *ends)
-    product = band.matmul(V, points, points)
-    return product if band.narrowed else product / count
-
-
-class _Band(FusedGram):
-    """Of a triangle, only the columns from `start` to `stop` and their mirror images."""
-
-    def __init__(self, whole: FusedGram, start: int, stop: int) -> None:
-        vars(self).update(vars(whole), _loop=whole._loop)
-        self.start, self.stop, self.narrowed = start, stop, False
-
-    def _add_mirrored(  # type: ignore[override]
-        self, sweep: Any, areas: list[tuple[int, int, int, int]], product: Floats
-    ) -> None:
-        cut = [(*area[:2], max(area[2], self.start), min(area[3], self.stop)) for area in areas]
-        super()._add_mirrored(sweep, [area for area in cut if area[2] < area[3]], product)
-        self.narrowed = True
+    return gram.band_matmul(V, points, *ends)
 
 
 def _along_lines(
