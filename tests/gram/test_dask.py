@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -152,6 +153,18 @@ def test_exact_learners_give_the_local_answers(client, steps, model, monkeypatch
     assert steps.count > 0
     assert len(sent) == 1
     assert b"distributed" not in pickle.dumps(fitted)
+
+
+def test_threads_of_one_fit_share_the_client_and_the_rows(client, monkeypatch):
+    """As those do that solve an SVC's pairs of classes."""
+    sent, send = [], cluster_module.Cluster._send
+    monkeypatch.setattr(cluster_module.Cluster, "_send", lambda *a: sent.append(1) or send(*a))
+    monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 0)
+    X, kernel = data(50)[0], kk.RBF(gamma=0.3)
+    with open_backend("dask") as backend, ThreadPoolExecutor(4) as pool:
+        products = [*pool.map(backend.gram(anchor(kernel, Table(X))).matmul, X.T)]
+    assert_close(np.column_stack(products), kernel(X) @ X)
+    assert len(sent) == 1
 
 
 @pytest.mark.parametrize("model", LOW_RANK, ids=lambda model: type(model).__name__)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextvars
 import itertools
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -56,6 +58,8 @@ class Cluster:
         self.memory = sum(worker["memory_limit"] or 0 for worker in workers)
         self._held: dict[int, Any] = {}
         self._turns = itertools.count()
+        # A solver's threads share their parcels, and only this one may know the current client.
+        self._parcel_lock, self._context = threading.Lock(), contextvars.copy_context()
         # Ctrl-C reaches only the main thread. In another, it can't come between the making of a
         # future and its entry in `_held`.
         self._courier = ThreadPoolExecutor(1, thread_name_prefix="kernelkit-dask")
@@ -82,16 +86,19 @@ class Cluster:
         tries = 0
         while True:
             try:
-                for parcel in parcels:
-                    if parcel.future is None:
-                        parcel.future = self._hold(self._send, parcel)
-                results = self._run(_merge_tree(self._jobs(function, tasks), merge))
+                with self._parcel_lock:
+                    for parcel in parcels:
+                        if parcel.future is None:
+                            parcel.future = self._hold(self._send, parcel)
+                    jobs = self._jobs(function, tasks)
+                results = self._run(_merge_tree(jobs, merge))
                 self._release([parcel.future for parcel in parcels if parcel.once])
                 return reduce(merge, results)
             except (FutureCancelledError, FuturesCancelledError, OSError):
                 if (tries := tries + 1) == _TRIES:
                     raise
-                self._forget_lost([parcel for parcel in parcels if parcel.future is not None])
+                with self._parcel_lock:
+                    self._forget_lost([parcel for parcel in parcels if parcel.future is not None])
 
     def _seats(self) -> list[str]:
         """The address of each worker that is there now, once for each of its threads."""
@@ -138,7 +145,7 @@ class Cluster:
             while not all(future.done() for future in futures):
                 checkpoint()
                 with suppress(TimeoutError):
-                    distributed.wait(futures, timeout=0.25)
+                    self._context.copy().run(distributed.wait, futures, timeout=0.25)
             return list(self._client.gather(futures))
         finally:
             self._release(futures)
