@@ -146,7 +146,7 @@ def add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]
 def read_source(X: Any) -> Any:
     """A matrix of numbers as it is, for it may be a memory map. Anything else as a table."""
     plain = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf" and X.size
-    return X if plain else read_table(X)
+    return X if plain and not np.ma.is_masked(X) else read_table(X)
 
 
 def read_part(values: Any, origins: Indices) -> Table:

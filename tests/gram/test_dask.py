@@ -251,6 +251,7 @@ def test_errors_name_the_row_and_leave_nothing(client):
     rows, spoiled = (da.from_array(each, chunks=(300, 4)) for each in (X, bad))
     for arguments, message in [
         ((spoiled, y), r"column 1 has 2 missing values .* row 450\)"),
+        ((np.ma.array(X, mask=np.isnan(bad)), y), r"column 1 has 2 missing values .* row 450\)"),
         ((rows, spoiled[:, 1]), r"y contains NaN .* row 450\)"),
         ((rows, y, da.arange(900, chunks=200) % 700 - (da.arange(900) == 700)), "in row 700"),
         ((rows, y, da.zeros(900)), "every sample_weight is zero"),
