@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats
-from kernelkit.data.moments import column_moments
+from kernelkit.data.moments import Moments, column_moments
 from kernelkit.data.table import Table
 from kernelkit.data.transforms import Circle, Stretch
 from kernelkit.formula.expression import Expression, trace
@@ -80,7 +80,13 @@ class RBF(DistanceKernel):
     def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
         if self._is_resolved:
             return self
-        spread = column_moments(table.numbers(), weights).variance.sum()
+        return self._with_moments(self._moments_of(table, weights), table.names)
+
+    def _moments_of(self, table: Table, weights: Floats | None) -> Moments:
+        return column_moments(table.numbers(), weights)
+
+    def _with_moments(self, moments: Moments, names: tuple[str, ...] | None) -> Kernel:
+        spread = moments.variance.sum()
         return attrs.evolve(self, gamma=1 / spread if spread else 1.0)
 
 

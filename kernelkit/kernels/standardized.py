@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats
-from kernelkit.data.moments import column_moments
+from kernelkit.data.moments import Moments, column_moments
 from kernelkit.data.table import Column, Table
 from kernelkit.data.transforms import Rescale
 from kernelkit.kernels.algebra import Scaled
@@ -62,19 +62,25 @@ class Standardized(Mapped):
     def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
         if self.moments is not None:
             return super()._resolve(table, weights)
-        return attrs.evolve(self, moments=self._learn(table, weights))._resolve(table, weights)
+        learned = self._with_moments(self._moments_of(table, weights), table.names)
+        return learned._resolve(table, weights)
 
-    def _learn(self, table: Table, weights: Floats | None) -> ColumnMoments:
+    def _moments_of(self, table: Table, weights: Floats | None) -> Moments:
         used = self.kernel._columns_used(table, as_numbers=True)
         positions = None
         if used is not None or table.other:
             positions = sorted((set(range(table.width)) if used is None else used) - {*table.other})
         seen = table if positions is None else table.select(positions)
         found, means, variances = column_moments(seen.numbers(), weights)
-        columns = (found if positions is None else np.array(positions, dtype=int)[found]).tolist()
-        labels = columns if table.names is None else [table.names[column] for column in columns]
+        columns = found if positions is None else np.array(positions, dtype=np.intp)[found]
+        return Moments(columns, means, variances)
+
+    def _with_moments(self, moments: Moments, names: tuple[str, ...] | None) -> Kernel:
+        columns, means, variances = moments
+        labels = [column if names is None else names[column] for column in columns.tolist()]
         deviations = np.sqrt(np.where(variances > 0, variances, 1.0))
-        return tuple(zip(labels, means.tolist(), deviations.tolist(), strict=True))
+        learned = zip(labels, means.tolist(), deviations.tolist(), strict=True)
+        return attrs.evolve(self, moments=tuple(learned))
 
     def __repr__(self) -> str:
         if self.moments is None:

@@ -1,13 +1,10 @@
 """Resolving a kernel on rows that come in batches."""
 
 from collections.abc import Iterator
-from typing import Any
-
-import attrs
-import numpy as np
+from typing import Any, TypeGuard
 
 from kernelkit.data.batches import Batch, Rows
-from kernelkit.data.moments import Moments, column_moments, pooled_moments
+from kernelkit.data.moments import Moments, pooled_moments
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.compound import Compound
 from kernelkit.kernels.distance import RBF
@@ -25,7 +22,7 @@ def resolve_in_batches(kernel: Kernel, rows: Rows) -> Kernel:
     return kernel
 
 
-def _learns_next(kernel: Kernel) -> bool:
+def _learns_next(kernel: Kernel) -> TypeGuard[RBF | Standardized]:
     return isinstance(kernel, RBF) or (isinstance(kernel, Standardized) and kernel.moments is None)
 
 
@@ -33,17 +30,10 @@ def _tally(batch: Batch, kernel: Kernel) -> _Tally:
     if kernel._is_resolved:
         return []
     table, weights, _ = batch
-    if not _learns_next(kernel):
-        seen = batch._replace(table=kernel._map(table)) if isinstance(kernel, Mapped) else batch
-        return [each for part in kernel._parts for each in _tally(seen, part)]
-    if isinstance(kernel, Standardized):
-        # What it learns from one batch can't be pooled, but it shows which columns it reads.
-        columns = [column for column, *_ in kernel._learn(table, weights)]
-        found, mean, variance = column_moments(table.select(columns).values, weights)
-        moments = Moments(np.array(table.positions(columns), dtype=np.intp)[found], mean, variance)
-    else:
-        moments = column_moments(table.numbers(), weights)
-    return [(weights.sum(), moments, table.names)]
+    if _learns_next(kernel):
+        return [(weights.sum(), kernel._moments_of(table, weights), table.names)]
+    seen = batch._replace(table=kernel._map(table)) if isinstance(kernel, Mapped) else batch
+    return [each for part in kernel._parts for each in _tally(seen, part)]
 
 
 def _pool(first: _Tally, second: _Tally) -> _Tally:
@@ -56,13 +46,8 @@ def _pool(first: _Tally, second: _Tally) -> _Tally:
 def _filled(kernel: Kernel, tally: Iterator[Any]) -> Kernel:
     if kernel._is_resolved:
         return kernel
-    if not _learns_next(kernel):
-        assert isinstance(kernel, Compound)
-        return kernel._with_parts([_filled(part, tally) for part in kernel._parts])
-    _, (columns, means, variances), names = next(tally)
-    if isinstance(kernel, RBF):
-        return attrs.evolve(kernel, gamma=1 / (variances.sum() or 1.0))
-    assert isinstance(kernel, Standardized)
-    labels = [column if names is None else names[column] for column in columns.tolist()]
-    deviations = np.sqrt(np.where(variances > 0, variances, 1.0)).tolist()
-    return attrs.evolve(kernel, moments=tuple(zip(labels, means.tolist(), deviations, strict=True)))
+    if _learns_next(kernel):
+        _, moments, names = next(tally)
+        return kernel._with_moments(moments, names)
+    assert isinstance(kernel, Compound)
+    return kernel._with_parts([_filled(part, tally) for part in kernel._parts])
