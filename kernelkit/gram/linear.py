@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices, Matrix
+from kernelkit.data.moments import column_moments
 from kernelkit.data.table import as_dense
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import Plan
@@ -29,6 +30,10 @@ class LinearGram(PlannedGram):
         if not positive or not 0 < width <= _NARROW or 32 * width * len(self) > working_bytes():
             return None
         return self._features
+
+    def feature_variances(self) -> list[float]:
+        """The variance of each explicit feature, however many they are. Zeros may be left out."""
+        return [abs(w) * each for w, x in self._terms for each in column_moments(x).variance]
 
     def by_entries(self) -> Gram:
         return self.entries if self.entries.is_native else self

@@ -16,7 +16,9 @@ from kernelkit.data.batches import Batch, LocalRows, Rows, add_each
 from kernelkit.data.sampling import Sample, Sampler
 from kernelkit.data.table import Table
 from kernelkit.gram.costs import FLOP_COST
+from kernelkit.gram.linear import LinearGram
 from kernelkit.gram.operator import Gram
+from kernelkit.gram.stored import StoredGram
 from kernelkit.gram.wide import WideFactor
 from kernelkit.runtime.threads import checkpoint, spans
 
@@ -48,6 +50,43 @@ class Pull(NamedTuple):
     along: Floats
     total: Floats
     squares: Floats
+
+
+class Scatter(NamedTuple):
+    """Of some rows: their number, weight and mean, and R with RᵀR = Σ w(x − mean)(x − mean)ᵀ."""
+
+    rows: int
+    weight: float
+    mean: Floats
+    triangle: Floats
+
+    def joined(self, other: Scatter) -> Scatter:
+        """That of both sets of rows together."""
+        weight, step = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight
+        stacked = np.vstack([self.triangle, other.triangle, (self.weight * share) ** 0.5 * step])
+        mean = self.mean + share * step
+        return Scatter(self.rows + other.rows, weight, mean, _triangle_of(stacked))
+
+
+@attrs.frozen(eq=False)
+class _Axes:
+    """The axes of a linear kernel's feature space, as landmarks."""
+
+    linear: Landmarks
+    width: int
+
+    def against(self, table: Table) -> Gram:
+        gram = self.linear.against(table)
+        assert isinstance(gram, LinearGram)
+        return StoredGram(gram.times_features(np.eye(self.width)), symmetric=False)
+
+    def both_ways(self, table: Table) -> tuple[Gram, Gram]:
+        forward = self.against(table)
+        return forward, StoredGram(forward.block().T, symmetric=False)
+
+    def diagonal(self, table: Table) -> Floats:
+        return self.linear.diagonal(table)
 
 
 @attrs.frozen(eq=False)
@@ -121,9 +160,17 @@ class StreamedGram:
         mean = means[0] + weights / weights.sum() @ (means - means[0])
         return mean, np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0))
 
-    def sampled(self, size: int, C: Floats, offsets: Floats, floor: float) -> StreamedGram:
-        """On a sample whose chances follow `floor` + the rows' squared lengths in KC + offsets."""
-        return self.on(self.sampler.draw(size, 3, _lengths, self.landmarks, C, offsets, floor))
+    def scatter(self) -> Scatter:
+        """The spread of K's columns, each to its own precision however their scales differ."""
+        return self._rows.fold(_scatter, Scatter.joined, self.landmarks)
+
+    def sample(self, size: int, C: Floats, offsets: Floats, floor: float) -> Sample:
+        """Rows whose chances follow `floor` + their squared lengths in KC + offsets."""
+        return self.sampler.draw(size, 3, _lengths, self.landmarks, C, offsets, floor)
+
+    def of_features(self, width: int) -> StreamedGram:
+        """For a linear kernel: its `width` explicit features in place of K."""
+        return attrs.evolve(self, landmarks=_Axes(self.landmarks, width))
 
     def on(self, sample: Sample) -> StreamedGram:
         """The same landmarks against other rows, which have no targets."""
@@ -171,6 +218,20 @@ def _covariance(batch: Batch, landmarks: Landmarks, basis: Floats, centre: Float
             part = np.matmul(features.T, features, out=part)
             total += part
     return total
+
+
+def _scatter(batch: Batch, landmarks: Landmarks) -> Scatter:
+    block, weight = landmarks.against(batch.table).block(), float(batch.weights.sum())
+    first = block[0].copy()
+    block -= first  # so that a constant column is exactly 0
+    offset = batch.weights / weight @ block
+    block -= offset
+    block *= np.sqrt(batch.weights)[:, None]
+    return Scatter(len(block), weight, first + offset, _triangle_of(block))
+
+
+def _triangle_of(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _trace(batch: Batch, landmarks: Landmarks) -> tuple[Any, ...]:

@@ -3,17 +3,21 @@
 from functools import partial
 from typing import Any
 
+import attrs
 import numpy as np
+import scipy.linalg
 
 from kernelkit.arrays import Floats
 from kernelkit.gram.centred import CentredGram
+from kernelkit.gram.streamed import StreamedGram
 from kernelkit.kernels.anchored import AnchoredRows
 from kernelkit.learners.expansion import Expansion
 from kernelkit.learners.feature_space import Subspace
 from kernelkit.learners.landmarks import Landmarked
 from kernelkit.learners.training import Training
-from kernelkit.runtime import memory
+from kernelkit.solvers.eigen import FEATURE_CUTOFF
 from kernelkit.solvers.eigenpairs import Eigenpairs
+from kernelkit.solvers.features import significant_svd
 from kernelkit.solvers.streamed_eigen import principal_directions
 
 _NEAR_TIE = 1e-5
@@ -50,7 +54,6 @@ def landmark_components(
 ) -> tuple[dict[str, Any], float]:
     """The attributes for `count` components, or enough to hold a `share`; and their residual."""
     basis, gram = found.basis, found.gram
-    memory.require(32 * len(found.rows) * count, f"holding {count:,} components", "ask for fewer")
     total, centre = gram.means(len(found.rows))
     values, vectors, residual, passes = principal_directions(
         gram, found.guide(), basis, centre, count, **options
@@ -68,14 +71,13 @@ def landmark_components(
         trace = float(gram.covariance(basis.matrix, centre).diagonal() @ basis.signs)
     rounding = found.candidates.groups.weights * found.candidates.gram.rounding()
     kept = int(np.count_nonzero(values > 8 * rounding.sum()))
-    if 0 < share < 1:
-        kept = min(kept, int(np.searchsorted(values[:kept].cumsum(), share * trace)) + 1)
+    kept = _enough(values[:kept], share, trace)
     if kept:
         residual = max(residual, float(np.hypot.reduce(rounding)) / values[0])
     count = count or max(1, kept)
     values, coefficients = _padded(values[:kept], count), basis.matrix @ vectors[:, :kept]
     if kept:
-        coefficients *= _landmark_signs(found, coefficients, -centre @ coefficients)
+        coefficients *= _streamed_signs(found, gram, coefficients, -centre @ coefficients)
     coefficients = _padded(coefficients, count)
     scores, subspace = (among - centre) @ coefficients, None
     if isinstance(found.anchored, AnchoredRows) and found.definite:
@@ -88,12 +90,58 @@ def landmark_components(
     }, residual  # fmt: skip
 
 
-def _landmark_signs(found: Landmarked, coefficients: Floats, offsets: Floats) -> Floats:
+def feature_components(found: Landmarked, width: int, count: int, share: float) -> dict[str, Any]:
+    """The attributes of the exact components of a linear kernel with `width` explicit features.
+
+    Its entries would lose the columns of small scale, in the choice of the landmarks too.
+    """
+    gram = found.gram.of_features(width)
+    row_count, total, mean, triangle = gram.scatter()
+    _, roots, directions = significant_svd(triangle, FEATURE_CUTOFF)
+    values, whitening = roots**2, directions.T / roots
+    kept = _enough(values[: count or None], share, values.sum())
+    count, normal = count or max(1, kept), directions[:kept].T
+    signs = _streamed_signs(found, gram, normal, -mean @ normal) if kept else 1.0
+    normal = _padded(normal * signs, count)
+
+    # As landmarks, the corners of a simplex that is wide along every component.
+    pool = found.candidates.rows
+    if not found.complete:
+        pool = gram.sample(len(pool), whitening, -mean @ whitening, 1 / total).table
+    centred = gram.landmarks.against(pool).block() - mean
+    points = np.vstack([np.full(len(pool), total**-0.5), (centred @ whitening).T])
+    slant = np.linspace(1, 0.9, len(pool))  # ties go to the earlier, and not by rounding
+    corners = scipy.linalg.qr(points * slant, mode="r", pivoting=True)[1][: len(points)]
+    rows, mixes = pool.take(corners), np.linalg.pinv(points[:, corners])
+    anchored, scores = found.anchored.at(rows), centred[corners] @ normal
+    assert isinstance(anchored, AnchoredRows)
+    shares = mixes[:, 0] * total**-0.5
+    coefficients = _padded((mixes[:, 1:] / roots)[:, :kept] * signs, count)
+    subspace = Subspace(anchored, shares, coefficients, scores, anchored.gram().matmul(shares))
+
+    fitted = _variances(_padded(values[:kept], count), values.sum(), total, row_count)
+    return fitted | attrs.evolve(found, rows=rows).fitted() | {
+        "eigenvectors_": _padded(scores[:, :kept] / roots[:kept], count),
+        "n_iter_": 1,
+        "_expansion": Expansion(anchored.take(np.arange(1)), normal, -mean @ normal, primal=True),
+        "_subspace": subspace,
+    }  # fmt: skip
+
+
+def _enough(values: Floats, share: float, trace: float) -> int:
+    """How many of the values hold that share of the trace; all, for a share of 0 or 1."""
+    needed = int(np.searchsorted(values.cumsum(), share * trace)) + 1
+    return min(len(values), needed) if 0 < share < 1 else len(values)
+
+
+def _streamed_signs(
+    found: Landmarked, gram: StreamedGram, coefficients: Floats, offsets: Floats
+) -> Floats:
     """The sign of each component's largest score over all rows. The candidates settle near ties."""
-    signs = _signs(Expansion(found.anchored, coefficients, offsets)(found.candidates.rows))
+    signs = _signs(gram.landmarks.against(found.candidates.rows).matmul(coefficients) + offsets)
     if found.complete:
         return signs
-    up, down = found.gram.peaks(coefficients, offsets)
+    up, down = gram.peaks(coefficients, offsets)
     return np.where(np.abs(up - down) > _NEAR_TIE * up, np.sign(up - down), signs)
 
 

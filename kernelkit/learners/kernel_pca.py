@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import EPSILON, Floats
 from kernelkit.data.batches import is_dask_array
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table, as_dense
@@ -18,7 +18,7 @@ from kernelkit.gram.stored import store_if_faster
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
-from kernelkit.learners.components import exact_components, landmark_components
+from kernelkit.learners.components import exact_components, feature_components, landmark_components
 from kernelkit.learners.feature_space import Subspace
 from kernelkit.learners.landmarks import Landmarked, stages
 from kernelkit.learners.training import Training
@@ -139,11 +139,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         self._check_settings(solver=("auto", "dense", "krylov"))
         count, share = self._wanted()
         if self.rank is not None:
-            self._fit_on_landmarks(X, sample_weight, count, share)
+            self._fit_on_landmarks(X, sample_weight, self.rank, count, share)
             return None
         table = read_table(X)
         weights = read_weights(sample_weight, len(table))
-        memory.require(8 * len(table) * count, f"holding {count:,} components", "ask for fewer")
+        self._require_room_for(count, len(table))
         with self._fitting() as (backend, report):
             training = Training.prepare(
                 self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
@@ -159,25 +159,33 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             )  # fmt: skip
             residual = pairs.residual
             if pairs.directions is None:
-                residual = max(residual, self._hidden_share(training, centred, pairs.values, count))
+                residual = max(residual, self._hidden_share(training, centred, pairs.values))
             fitted, scores = exact_components(training, centred, pairs, count, len(table))
         self._keep_components(table, training, residual, fitted)
         return scores[training.groups.group_of] if weights.all() else None
 
-    def _fit_on_landmarks(self, X: Any, sample_weight: Any, count: int, share: float) -> None:
+    def _fit_on_landmarks(
+        self, X: Any, sample_weight: Any, rank: int, count: int, share: float
+    ) -> None:
         seed = seed_from(self.random_state)
         with self._fitting() as (backend, report):
             choosing, solving = stages(report)
             found = Landmarked.prepare(
-                self.kernel, X, None, sample_weight, rank=self.rank, indefinite=self.indefinite,
+                self.kernel, X, None, sample_weight, rank=rank, indefinite=self.indefinite,
                 centred=True, supervised=False, seed=seed, backend=backend, report=choosing,
             )  # fmt: skip
-            fitted, residual = landmark_components(
-                found, count, share, tol=self.tol, method=self.solver, seed=seed, report=solving
-            )
-        training, values = found.candidates, fitted["eigenvalues_"]
-        weighted = WeightedGram(training.gram, training.groups.weights)
-        residual = max(residual, self._hidden_share(training, weighted, values[values > 0], count))
+            self._require_room_for(count, 4 * len(found.rows))
+            training, features = found.candidates, found.candidates.gram.features()
+            if features is not None and features.shape[1] <= rank:
+                fitted = feature_components(found, features.shape[1], count, share)
+                residual = EPSILON
+            else:
+                fitted, residual = landmark_components(
+                    found, count, share, tol=self.tol, method=self.solver, seed=seed, report=solving
+                )
+                values = fitted["eigenvalues_"]
+                weighted = WeightedGram(training.gram, training.groups.weights)
+                residual = max(residual, self._hidden_share(training, weighted, values[values > 0]))
         held = fitted["explained_variance_ratio_"].sum()
         if 0 < held < share < 1:
             self._warn(
@@ -194,13 +202,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
             self._warn_unconverged(training, "an eigenpair residual", residual, "raise tol")
         self._keep(table, training, converged_=bool(residual <= self.tol), **fitted)
 
-    def _hidden_share(self, training: Training, gram: Gram, values: Floats, count: int) -> float:
+    @staticmethod
+    def _require_room_for(count: int, length: int) -> None:
+        memory.require(8 * length * count, f"holding {count:,} components", "ask for fewer")
+
+    def _hidden_share(self, training: Training, gram: Gram, values: Floats) -> float:
         """Rounding, as a share of the faintest term's variance, if it touches a wanted component.
 
-        Components sink into rounding on any data. That is a fault only if a whole term does.
+        Components sink into rounding on any data. That is a fault only if a whole term does, or a
+        column of a linear one.
         """
-        noise = float(np.hypot.reduce(gram.rounding()))
-        if count and len(values) == count and noise <= self.tol * values[-1]:
+        noise, (count, share) = float(np.hypot.reduce(gram.rounding())), self._wanted()
+        if share < 1 and len(values) >= max(count, 1) and noise <= self.tol * values[-1]:
             return 0.0
         return noise / (training.least_variance() * float(training.groups.weights.sum()))
 

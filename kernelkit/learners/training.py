@@ -9,6 +9,7 @@ from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.data.distinct import Groups, group_rows
 from kernelkit.data.table import Table
 from kernelkit.errors import NotMercerError
+from kernelkit.gram.linear import LinearGram
 from kernelkit.gram.operator import Gram
 from kernelkit.kernels.anchored import Anchored, anchor
 from kernelkit.kernels.arguments import check_square
@@ -106,12 +107,15 @@ class Training:
         return intercept + self.anchored.lost_offset(coefficients, normal)  # type: ignore[no-any-return]
 
     def least_variance(self) -> float:
-        """Roughly, the least variance in feature space that any term of the kernel contributes."""
+        """Roughly, the least variance in feature space of any term, or column of a linear one."""
         rows = self.rows.take(evenly_spaced(len(self.rows), 64))
         sizes = []
         for term in named_terms(self.kernel).values():
-            block = anchor(term, rows).gram().block()
+            gram = anchor(term, rows).gram()
+            block = gram.block()
             sizes.append(np.abs(block - block[0] - (block[:, :1] - block[0, 0])).max())
+            if isinstance(gram, LinearGram):
+                sizes.extend(gram.feature_variances())
         return float(min((size for size in sizes if size), default=np.inf))
 
     def scale_advice(self) -> str:

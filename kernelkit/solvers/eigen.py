@@ -13,6 +13,9 @@ from kernelkit.solvers.eigenpairs import Eigenpairs
 from kernelkit.solvers.features import significant_svd
 from kernelkit.solvers.stored_eigen import dense, lanczos
 
+#: A feature adds no component if less than this share of its length is new in it.
+FEATURE_CUTOFF = 1e-10
+
 _MOST_PASSES = 500
 
 _LANCZOS_FROM, _LANCZOS_UP_TO = 120, 600  # points
@@ -30,12 +33,8 @@ def leading_eigenpairs(
 ) -> Eigenpairs:
     """The `count` largest eigenpairs of a symmetric matrix."""
     count = min(count, len(gram))
-    if (features := gram.features()) is not None:
-        vectors, roots, directions = significant_svd(features, cutoff=1e-10)
-        images, values = vectors * roots**2, roots**2
-        return Eigenpairs(values, vectors, images, EPSILON, 1, tol >= EPSILON, directions.T).first(
-            count
-        )
+    if pairs := _of_features(gram, tol):
+        return pairs.first(count)
     if method == "auto" and _LANCZOS_FROM <= len(gram) <= _LANCZOS_UP_TO and 8 * count < len(gram):
         return lanczos(gram, count, tol, seed) or dense(gram, count, tol)
     if _goes_dense(gram, count, method):
@@ -58,14 +57,13 @@ def eigenpairs_holding(
 ) -> Eigenpairs:
     """The fewest leading eigenpairs that hold a `share` of the trace; all of them, for 1."""
     goal, count = share * gram.diagonal().sum(), min(16, len(gram))
+    every = _of_features(gram, tol)
     while True:
-        if (
-            gram.features() is not None
-            or _goes_dense(gram, count, method)
-            or (share == 1 and _goes_dense(gram, 8 * count, method))
-        ):
+        if every or _goes_dense(gram, 8 * count if share == 1 else count, method):
             count = len(gram)
-        pairs = leading_eigenpairs(gram, count, tol=tol, method=method, seed=seed, report=report)
+        pairs = every or leading_eigenpairs(
+            gram, count, tol=tol, method=method, seed=seed, report=report
+        )
         held = np.cumsum(pairs.values)
         if share < 1 and len(held) and held[-1] >= goal:
             return pairs.first(int(np.searchsorted(held, goal)) + 1)
@@ -74,6 +72,15 @@ def eigenpairs_holding(
         # No later eigenvalue is larger than the last, so at least this many more are needed.
         missing = (goal - held[-1]) / pairs.values[-1]
         count = int(min(len(gram), max(3 * count, count + 2 * missing)))
+
+
+def _of_features(gram: Gram, tol: float) -> Eigenpairs | None:
+    """All eigenpairs, if the matrix has explicit features."""
+    if (features := gram.features()) is None:
+        return None
+    vectors, roots, directions = significant_svd(features, FEATURE_CUTOFF)
+    values = roots**2
+    return Eigenpairs(values, vectors, vectors * values, EPSILON, 1, tol >= EPSILON, directions.T)
 
 
 def _goes_dense(gram: Gram, count: int, method: str) -> bool:

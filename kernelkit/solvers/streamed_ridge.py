@@ -121,7 +121,7 @@ def _stand_in(
     dimension = min(max(dimension, 1.0), width)
     C, size = basis.matrix @ solved, min(sizes, key=lambda size: time(size, dimension, single))
     size = size if method == "auto" else min(size, max(sizes[0], len(gram) // 4))
-    return gram.sampled(size, C, -centre @ C, 0.2 * dimension / weight), single
+    return gram.on(gram.sample(size, C, -centre @ C, 0.2 * dimension / weight)), single
 
 
 def _covariance(

@@ -166,6 +166,31 @@ def test_linear_kernel_needs_a_rank_of_only_its_columns(kernel, offset):
     assert_close(ridge.predict(X + offset) - 1e6, kk.KernelRidge(kernel).fit(X, y).predict(X), 1e-6)
 
 
+@pytest.mark.usefixtures("streaming")
+@pytest.mark.parametrize(("count", "scale"), [(30, 1e5), (3000, 1e5), (3000, 1e9)])
+def test_linear_components_keep_columns_of_any_scale(count, scale):
+    X = np.column_stack([data(count)[0] @ data(4, seed=1)[0], np.arange(count) == 7, [3] * count])
+    X, weights = X * [scale, 1, scale**0.5, 1, 1, 1], np.arange(count) % 3
+    ours, exact = (kk.KernelPCA(kk.Linear(), 6, rank).fit(X, None, weights) for rank in (6, None))
+    scores, sizes = exact.transform(X), np.abs(X).max(axis=0)
+    assert ours.converged_
+    for name in ("eigenvalues_", "explained_variance_", "explained_variance_ratio_"):
+        assert np.allclose(getattr(ours, name), getattr(exact, name), rtol=1e-10, atol=0)
+    assert (np.abs(ours.transform(X) - scores) <= 1e-9 * np.abs(scores).max(axis=0)).all()
+    assert_close(ours.eigenvectors_, exact.eigenvectors_[ours.landmark_indices_], 1e-9)
+    assert_close(ours.inverse_transform(scores) / sizes, X / sizes, 1e-9)
+    assert np.array_equal(ours.landmarks_, X[ours.landmark_indices_])
+
+
+@pytest.mark.parametrize("rank", [None, 10])
+def test_rounding_that_hides_a_linear_column_is_not_called_converged(rank):
+    """These rows are too wide to be decomposed as they are."""
+    X = np.pad(data(100)[0] * [1e7, 1, 1, 1], ((0, 0), (0, 500)))
+    with pytest.warns(ConvergenceWarning, match=r"Linear.*standardized"):
+        assert not kk.KernelPCA(kk.Linear(), 3, rank).fit(X).converged_
+    assert all(kk.KernelPCA(kk.Linear(), n, rank).fit(X).converged_ for n in (1, 0.9))
+
+
 @each_learner
 @pytest.mark.usefixtures("streaming")
 def test_weights_repeats_order_and_threads(learner):
