@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial, reduce
@@ -170,4 +171,4 @@ def _batch_spans(source: Any, most: int) -> list[slice]:
 
 def is_dask_array(X: Any) -> bool:
     """Whether X is a Dask array. This does not import Dask."""
-    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "chunks")
+    return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))

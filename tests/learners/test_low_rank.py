@@ -192,6 +192,19 @@ def test_rounding_that_hides_a_linear_column_is_not_called_converged(rank):
 
 
 @each_learner
+def test_an_array_that_only_may_wrap_a_dask_array_is_read_as_it_is(learner):
+    class Labelled:  # as xarray's
+        chunks = __dask_graph__ = None
+
+        def __array__(self, dtype=None, copy=None):
+            return X
+
+    X, y = data(30)
+    expected = output(learner(rank=5).fit(X, y), X)
+    assert np.array_equal(output(learner(rank=5).fit(Labelled(), y), Labelled()), expected)
+
+
+@each_learner
 @pytest.mark.usefixtures("streaming")
 def test_weights_repeats_order_and_threads(learner):
     X, y = data(3000)
