@@ -1,5 +1,7 @@
 """Products with many columns, for which BLAS on a stored block beats the compiled loop."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kernelkit.arrays import Floats
@@ -36,11 +38,11 @@ class WideFactor:
     def after_gram(self, gram: Gram) -> Floats:
         """`gram.matmul(matrix)`."""
         product = np.empty((len(gram), self.matrix.shape[1]))
+        self.for_row_spans(gram, lambda span: self.after(gram.block(np.r_[span]), product[span]))
+        return product
 
-        def fill(span: slice) -> None:
-            self.after(gram.block(np.r_[span]), product[span])
-
+    def for_row_spans(self, gram: Gram, action: Callable[[slice], object]) -> None:
+        """Act on each span of the operator's rows, side by side if it allows that."""
         tasks = self.row_spans(len(gram))
         for wave in [tasks] if gram.thread_safe else [[task] for task in tasks]:
-            run_all(fill, wave)
-        return product
+            run_all(action, wave)

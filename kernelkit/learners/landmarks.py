@@ -210,11 +210,14 @@ def _need(table: Table, anchored: Anchored, basis: Basis, floor: float) -> Float
 def _left_out(table: Table, anchored: Anchored, basis: Basis) -> Floats:
     """Each row's squared distance from what the landmarks span, in feature space."""
     gram, factor, left = anchored.against(table), WideFactor(basis.matrix), anchored.diagonal(table)
-    for span in factor.row_spans(len(table)):
+
+    def project(span: slice) -> None:
         block = gram.block(np.r_[span])
         if basis.origin is not None:
             left[span] += basis.origin[0] - 2 * block[:, 0]
             block -= basis.origin
         features = factor.after(block)
         left[span] -= np.einsum("ij,ij->i", features, features)
+
+    factor.for_row_spans(gram, project)
     return left

@@ -11,8 +11,7 @@ from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.gram.centred import WeightedGram
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.progress import Report, silent
-from kernelkit.runtime.threads import threaded_blas
-from kernelkit.solvers.dense import inner
+from kernelkit.runtime.threads import run_all, spans, threaded_blas
 from kernelkit.solvers.low_rank import growing_pivots
 from kernelkit.solvers.precision import fits_float32
 
@@ -20,6 +19,7 @@ from kernelkit.solvers.precision import fits_float32
 _NOTHING_NEW, _NOTHING_NEW_IN_FLOAT32 = 1e-13, 2e-6
 
 _MOST_SHORTLISTED = 1200  # pivots; choosing among them takes cubic time
+_PANEL = 128  # columns
 _FAINT = 1e-6  # a share of the trace, below which rounding would make that choice
 
 
@@ -126,13 +126,11 @@ def _most_useful(rows: Floats, pivots: Indices, count: int) -> Indices:
 
     This is the greedy choice of Smola and Schölkopf (2000), on the matrix that the factor holds.
     """
-    points = rows[:, pivots].T / np.linalg.norm(rows[:, pivots], axis=0)[:, None]
-    spread = inner(rows, rows)
-    products, moments = points @ points.T, points @ (spread / spread.trace()) @ points.T
+    products, moments = _among_pivots(rows, pivots)
     # With the chosen projected out: each point's squared length, and that times its usefulness.
-    lengths, masses = np.ones(len(points)), moments.diagonal().copy()
-    (along, across), chosen = np.empty((2, count, len(points))), np.empty(count, np.intp)
-    slant = np.linspace(1, 1 - 1e-4, len(points))  # ties go to the earlier, and not by rounding
+    lengths, masses = np.ones(len(pivots)), moments.diagonal().copy()
+    (along, across), chosen = np.empty((2, count, len(pivots))), np.empty(count, np.intp)
+    slant = np.linspace(1, 1 - 1e-4, len(pivots))  # ties go to the earlier, and not by rounding
     for step in range(count):
         chosen[step] = best = np.argmax(slant * masses / lengths.clip(min=_FAINT**2))
         # What is left of the two matrices is products − AᵀA, and moments − AᵀB − BᵀA.
@@ -144,6 +142,28 @@ def _most_useful(rows: Floats, pivots: Indices, count: int) -> Indices:
         lengths -= np.square(along[step])
         masses[best] = -np.inf
     return chosen
+
+
+def _among_pivots(rows: Floats, pivots: Indices) -> tuple[Floats, Floats]:
+    """PᵀP and PᵀSP, for the pivots' columns P at length 1, and S = rows @ rowsᵀ at trace 1."""
+    points = np.triu(rows[:, pivots])  # below the diagonal there is only rounding
+    points /= np.linalg.norm(points, axis=0)
+    # Few parts, since each takes a whole square of fresh memory.
+    halves = spans(rows.shape[1], -(-rows.shape[1] // 2))
+    spread, *rest = run_all(lambda span: rows[:, span] @ rows[:, span].T, halves)
+    spread += sum(rest)
+    spread /= spread.trace()
+    products, moments = np.empty((2, *spread.shape))
+
+    def fill(panel: slice) -> None:
+        top = slice(panel.stop)
+        corner, own = points[top, top].T, points[top, panel]
+        for matrix, right in [(products, own), (moments, spread[top, top] @ own)]:
+            matrix[top, panel] = block = corner @ right
+            matrix[panel, top] = block.T
+
+    run_all(fill, spans(len(pivots), _PANEL)[::-1])
+    return products, moments
 
 
 def spectral_basis(gram: Gram, weights: Floats, keep_negative: bool) -> Basis:
