@@ -63,3 +63,8 @@ class Precomputed(Kernel):
 
     def _doubt(self) -> str:
         return "a matrix says nothing of other rows"
+
+
+def has_users_values(kernel: Kernel) -> bool:
+    """Whether some values come from the user, who may have computed them in float32."""
+    return any(isinstance(part, Function | Precomputed) for part in kernel._walk())

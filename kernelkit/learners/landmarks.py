@@ -15,7 +15,7 @@ from kernelkit.gram.wide import WideFactor
 from kernelkit.kernels.anchored import Anchored, AnchoredRows, anchor
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.opaque import Function, Precomputed
+from kernelkit.kernels.opaque import Function, Precomputed, has_users_values
 from kernelkit.kernels.streamed import resolve_in_batches
 from kernelkit.kernels.validation import WHOLE, checked
 from kernelkit.kernels.wrappers import After
@@ -173,8 +173,7 @@ class _Space:
         linear = centred and isinstance(anchored, AnchoredRows) and is_affine(anchored.plan)
         moved = anchored.recentred(weights) if centred else anchored
         affine = linear or not positive or moved is not anchored
-        from_user = any(isinstance(part, Function | Precomputed) for part in kernel._walk())
-        return cls(moved, affine, int(linear), from_user, seed)
+        return cls(moved, affine, int(linear), has_users_values(kernel), seed)
 
     def basis(
         self, pool: Sample, count: int, crowds: bool = False, report: Report = silent

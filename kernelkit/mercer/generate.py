@@ -22,9 +22,7 @@ def generated_tables(kernel: Kernel) -> Iterator[Table]:
     values = [
         getattr(part, field.name) for part in parts if not part._parts for field in part._fields
     ]
-    per_column = [
-        value for value in values if isinstance(value, tuple) and value
-    ]  # a value a column
+    per_column = [value for value in values if isinstance(value, tuple) and value]
     widths = dict.fromkeys(max(least, width) for width in (*map(len, per_column), *_WIDTHS))
     rng = np.random.default_rng(0)
     for scale in _SCALES:

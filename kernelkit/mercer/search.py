@@ -8,7 +8,7 @@ import scipy.linalg
 
 from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.opaque import Function, Precomputed
+from kernelkit.kernels.opaque import has_users_values
 from kernelkit.solvers.dense import extreme_eigenpairs
 
 #: Rounding each entry by a share ε moves an eigenvalue by at most ε‖K‖_F. These are that ε, with
@@ -26,8 +26,7 @@ class Direction(NamedTuple):
 
 def precision_of(kernel: Kernel) -> float:
     """The share of its norm by which a Mercer kernel's computed matrix may seem indefinite."""
-    from_user = any(isinstance(part, Function | Precomputed) for part in kernel._walk())
-    return _USERS_PRECISION if from_user else _OUR_PRECISION
+    return _USERS_PRECISION if has_users_values(kernel) else _OUR_PRECISION
 
 
 def is_positive(matrix: Floats, precision: float, centred: bool) -> bool:
