@@ -123,7 +123,7 @@ def feature_components(found: Landmarked, width: int, count: int, share: float) 
     return fitted | attrs.evolve(found, rows=rows).fitted() | {
         "eigenvectors_": _padded(scores[:, :kept] / roots[:kept], count),
         "n_iter_": 1,
-        "_expansion": Expansion(anchored.take(np.arange(1)), normal, -mean @ normal, primal=True),
+        "_expansion": Expansion(anchored, normal, -mean @ normal, primal=True),
         "_subspace": subspace,
     }  # fmt: skip
 
