@@ -2,9 +2,10 @@
 
     python -m tests.fuzz --cases 20000 --seed 0
 
-Case number i has the seed S + i, so `--cases 1 --seed N` repeats the failure with the seed N, and
-shows its traceback. Each fit must meet `tol` against the oracle, warn, or refuse a kernel that
-overflows. The exit status is 1 if any case failed. It needs Linux's limits and timers.
+Case number i has the seed S + i, so `--cases 1 --seed N` and the same other options repeat the
+failure with the seed N, and show its traceback. Each fit must meet `tol` against the oracle, warn,
+or refuse a kernel that overflows. The exit status is 1 if any case failed. It needs Linux's limits
+and timers.
 """
 
 import argparse
@@ -23,22 +24,23 @@ from unittest import mock
 import numpy as np
 
 from kernelkit.gram import bind
-from tests.test_invariances import COMBINATIONS, make_case, run_case, two_threads
+from tests.test_invariances import COMBINATIONS, KINDS, make_case, run_case, two_threads
 
 FUSED_SHARE = 0.2
 FUSED_SHAPES = 40  # each new formula has to be compiled, so these cases reuse a few
 LARGE_SHARE = 0.02
 
 
-def draw(seed, decades):
+def draw(seed, decades, kinds=KINDS, rows=None):
     """The case with this seed, whether it takes the fused path, and a line that describes it."""
     rng = np.random.default_rng([seed, 1])
-    change, kind = COMBINATIONS[rng.integers(len(COMBINATIONS))]
+    combinations = [(change, kind) for change, kind in COMBINATIONS if kind in kinds]
+    change, kind = combinations[rng.integers(len(combinations))]
     large = rng.random() < LARGE_SHARE * (5 if change is two_threads else 1)
-    rows = int(rng.integers(500, 1200) if large else rng.integers(6, 120))
-    fused = rng.random() < (0.5 if large else FUSED_SHARE)
+    count = rows or int(rng.integers(500, 1200) if large else rng.integers(6, 120))
+    fused = rng.random() < (1 if rows else 0.5 if large else FUSED_SHARE)
     shape = int(rng.integers(FUSED_SHAPES)) if fused else None
-    case = make_case(change, kind, seed, decades=decades, rows=rows, shape=shape)
+    case = make_case(change, kind, seed, decades=decades, rows=count, shape=shape)
     problem = case[0]
     description = (
         f"{change.__name__}, {'fused' if fused else 'NumPy'} path, X of {problem.X.shape}, "
@@ -71,13 +73,17 @@ def main():
     parser.add_argument("--decades", type=float, default=8, help="magnitudes reach 10 to ± this")
     parser.add_argument("--seconds", type=int, default=60, help="the cap on a case's time")
     parser.add_argument("--gib", type=float, default=6, help="the cap on the address space")
+    parser.add_argument("--rows", type=int, help="one size for all cases, on the fused path")
+    names = {kind.__name__: kind for kind in KINDS}
+    parser.add_argument("--learners", nargs="+", choices=names, default=names)
     options = parser.parse_args()
+    kinds = [names[name] for name in options.learners]
     resource.setrlimit(resource.RLIMIT_AS, 2 * (int(options.gib * 2**30),))
     warnings.simplefilter("error")
 
     outcomes, failures, times = Counter(), [], {}
     for seed in range(options.seed, options.seed + options.cases):
-        case, fused, description = draw(seed, options.decades)
+        case, fused, description = draw(seed, options.decades, kinds, options.rows)
         start = time.perf_counter()
         try:
             with (

@@ -90,6 +90,12 @@ def generate(rng, kind, decades, rows, shape, stationary):
     elif kind is kk.KernelRidge:
         y = y * sometimes() + rng.choice([0, 1]) * sometimes()
         settings |= {"alpha": sometimes() / 3, "fit_intercept": bool(rng.random() < 0.7)}
+    elif kind is kk.SVR:
+        unit = sometimes()
+        y = y * unit + rng.choice([0, 1]) * sometimes()
+        settings |= {"C": sometimes() * 3 * unit, "epsilon": rng.choice([0, 0.03, 0.3]) * unit}
+    elif kind is kk.OneClassSVM:
+        settings["nu"] = rng.uniform(0.01, 1) ** 2
     else:
         settings["n_components"] = int(rng.integers(1, 6))
     weights[:2] = 1
@@ -142,10 +148,11 @@ def scaled_kernel(problem, rng, decades):
 
 
 CHANGES = [row_order, renamed_labels, shift, repeated_rows, sparse_rows, two_threads, scaled_kernel]
-KINDS = (kk.SVC, kk.KernelRidge, kk.KernelPCA)
-COMBINATIONS = [
+KINDS = (kk.SVC, kk.KernelRidge, kk.KernelPCA, kk.SVR, kk.OneClassSVM)
+COMBINATIONS = [  # their order decides which case a seed stands for
     (change, kind)
-    for change, kind in itertools.product(CHANGES, KINDS)
+    for kinds in (KINDS[:3], KINDS[3:])
+    for change, kind in itertools.product(CHANGES, kinds)
     if change is not renamed_labels or kind is kk.SVC
 ]
 
@@ -193,6 +200,36 @@ def check_svc(model, problem, K, error, outputs):
     return blur
 
 
+def check_machine(model, problem, K, error, outputs, *, lower, upper, total, aims, unit):
+    """One program of `solvers/box.py`. `aims` are the values that β rises and falls towards."""
+    count, beta, b = len(problem.X), oracles.coefficients(model, len(problem.X)), model.intercept_
+    assert_within(beta - beta.clip(lower, upper), 1e-12 * upper, "a coefficient outside its box")
+    assert_within(beta.sum() - total, 1e-10 * np.abs(beta).sum(), "the sum of the coefficients")
+    values, slack = K @ beta + b, error @ np.abs(beta) + ROUNDING * (abs(b) + np.abs(aims).max())
+    blur, unit = 2 * slack[:count][upper > 0].max(), unit if 0 < unit < 1 else 1
+    margin = 1e-12 * upper
+    rise = np.max(aims[0] - values[:count], where=beta < upper - margin, initial=0)
+    fall = np.max(values[:count] - aims[1], where=beta > lower + margin, initial=0)
+    assert_within(rise + fall, model.tol * unit + blur, "the KKT gap around the intercept")
+    assert_within(outputs - values[count:], slack[count:] + blur, "an output's error")
+    return blur / unit
+
+
+def check_svr(model, problem, *rest):
+    t, bounds = problem.y, model.C * problem.weights
+    beta = oracles.coefficients(model, len(t))
+    aims = t - model.epsilon * np.where([beta >= 0, beta > 0], 1, -1)
+    program = {"lower": -bounds, "upper": bounds, "total": 0, "aims": aims}
+    return check_machine(model, problem, *rest, **program, unit=np.ptp(t[bounds > 0]))
+
+
+def check_one_class(model, problem, K, *rest):
+    weights, total = problem.weights, model.nu * problem.weights.sum()
+    program = {"lower": 0, "upper": weights, "total": total, "aims": np.zeros(2)}
+    unit = total * K.diagonal()[weights > 0].max()
+    return check_machine(model, problem, K, *rest, **program, unit=unit)
+
+
 def check_ridge(model, problem, K, error, outputs):
     count, kept, c = len(problem.X), np.flatnonzero(problem.weights), model.dual_coef_
     t, weights = problem.y[kept], problem.weights[kept]
@@ -229,7 +266,13 @@ def check_pca(model, problem, K, error, outputs):
     return blur / values[0] if values[0] else 0.0
 
 
-CHECKS = {kk.SVC: check_svc, kk.KernelRidge: check_ridge, kk.KernelPCA: check_pca}
+CHECKS = {
+    kk.SVC: check_svc,
+    kk.SVR: check_svr,
+    kk.OneClassSVM: check_one_class,
+    kk.KernelRidge: check_ridge,
+    kk.KernelPCA: check_pca,
+}
 
 
 def fit_and_check(problem, K, error):
@@ -283,6 +326,8 @@ def assert_same_model(change, kind, seed, **options):
         actual, expected = (np.sort(np.abs(a).reshape(NEW_ROWS, -1)) for a in (actual, expected))
     if kind is kk.KernelPCA:
         expected = expected * np.sqrt(changed.factor / problem.factor)
+    if kind is kk.OneClassSVM:
+        expected = expected * changed.factor / problem.factor
     assert_allclose(actual, expected, atol=1e-5 * (1 + np.abs(expected).max()))
 
 

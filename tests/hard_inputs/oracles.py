@@ -131,7 +131,8 @@ def assert_optimal(model, K, y, weights=None):
     assert abs(primal - dual) <= model.tol * total
 
 
-def _coefficients(model, count):
+def coefficients(model, count):
+    """`dual_coef_` of a machine with one program, with a place for each row."""
     beta = np.zeros(count)
     beta[model.support_] = model.dual_coef_[0]
     return beta
@@ -139,7 +140,7 @@ def _coefficients(model, count):
 
 def assert_tube_is_optimal(model, K, t, weights=None):
     """SVR's errors are within ε where β = 0, at ε where it is free, and beyond ε at its bound."""
-    beta = _coefficients(model, len(t))
+    beta = coefficients(model, len(t))
     bounds = model.C * (np.ones(len(t)) if weights is None else weights)
     errors, (used, below) = t - K @ beta - model.intercept_, off_the_bounds(beta, bounds)
     assert model.converged_
@@ -153,7 +154,7 @@ def assert_tube_is_optimal(model, K, t, weights=None):
 
 def assert_region_is_optimal(model, K, weights=None):
     """The one-class machine's decision values are ≥ 0 where α can rise, ≤ 0 where it can fall."""
-    alpha, weights = _coefficients(model, len(K)), np.ones(len(K)) if weights is None else weights
+    alpha, weights = coefficients(model, len(K)), np.ones(len(K)) if weights is None else weights
     values, (used, below) = K @ alpha + model.intercept_, off_the_bounds(alpha, weights)
     assert model.converged_
     assert alpha.sum() == pytest.approx(model.nu * weights.sum(), rel=1e-10)
