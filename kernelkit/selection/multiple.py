@@ -31,6 +31,7 @@ from kernelkit.solvers.evidence import Sample, most_probable_weights
 
 _SAMPLE_ROWS, _MOST_SAMPLES = 1500, 4
 _MOST_OUTPUTS = 30
+_REPEATS_COUNT_UP_TO = 500  # rows
 
 
 def _learner_has(name: str) -> Any:
@@ -155,7 +156,9 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             samples.append(Sample([StoredGram(g.block()) if keep else g for g in grams], centred))
         # A term that is constant on these rows only moves the intercept, and keeps its weight.
         found, varying = np.array(list(given.values())), np.flatnonzero(variances > 100 * noise)
-        shares = _shares(samples, varying, variances[varying], classifies, report)
+        # A few categories merge many rows into too few points for any term to pay its price.
+        repeats = max(1.0, min(groups.weights.sum(), _REPEATS_COUNT_UP_TO) / len(groups.weights))
+        shares = _shares(samples, varying, variances[varying], classifies, repeats, report)
         found[varying] = len(varying) * shares / variances[varying]
         return dict(zip(given, found.tolist(), strict=True))
 
@@ -177,8 +180,9 @@ def _indicators(labels: Indices, rng: Any) -> Floats:
 
 
 def _shares(
-    samples: list[Sample], terms: Indices, variances: Floats, one_unit: bool, report: Report
-) -> Floats:
+    samples: list[Sample], terms: Indices, variances: Floats, one_unit: bool, repeats: float,
+    report: Report,
+) -> Floats:  # fmt: skip
     """Each of some terms' share of the variance. They are equal if the targets favour none."""
     everything = np.vstack([sample.targets for sample in samples])
     largest = np.abs(everything).max(axis=None if one_unit else 0, keepdims=True).clip(min=1e-300)
@@ -187,6 +191,6 @@ def _shares(
     if len(terms) > 1 and spread.any():
         unit = largest * np.sqrt(np.where(spread > 0, spread, 1))
         chosen = [Sample([s.terms[m] for m in terms], s.targets / unit) for s in samples]
-        theta = most_probable_weights(chosen, variances, report)
+        theta = most_probable_weights(chosen, variances, repeats, report)
     theta = theta if theta.any() else np.ones(len(terms))
     return theta / theta.sum()  # type: ignore[no-any-return]

@@ -47,13 +47,15 @@ class _Fit(NamedTuple):
     curvature: Floats
 
 
-def most_probable_weights(samples: Sequence[Sample], scales: Floats, report: Report) -> Floats:
+def most_probable_weights(
+    samples: Sequence[Sample], scales: Floats, repeats: float, report: Report
+) -> Floats:
     """The θ for terms that are divided by `scales`, and targets of variance about 1.
 
-    The samples count as independent.
+    The samples count as independent, and the likelihood of each counts `repeats` times.
     """
     count, outputs = len(scales), samples[0].targets.shape[1]
-    price = np.append(np.full(count, 2 * PRICE * len(samples) * outputs), 0.0)
+    price = np.append(np.full(count, 2 * PRICE * len(samples) * outputs / repeats), 0.0)
     floor, units = np.append(np.zeros(count), _LEAST_NOISE), np.append(1 / scales, 1.0)
     serial = not all(term.thread_safe for term in samples[0].terms)
 
@@ -91,7 +93,7 @@ def most_probable_weights(samples: Sequence[Sample], scales: Floats, report: Rep
         if theta[term]:
             without = theta.copy()
             without[term], without[-1] = 0, theta[-1] + min(theta[term], theta[-1] / 10)
-            if (then := evaluate(without)).value < now.value + 2 * FEE:
+            if (then := evaluate(without)).value < now.value + 2 * FEE / repeats:
                 theta, now = without, then
     return theta[:-1]
 

@@ -119,3 +119,20 @@ def test_what_it_cannot_weigh_is_named():
         kk.MultipleKernel(kk.KernelPCA(SMALL)).fit(X, t)
     with pytest.raises(ValueError, match="stands alone"):
         kk.MultipleKernel(kk.SVR(kk.Precomputed())).fit(rbf(X, X), t)
+
+
+@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize("learner", [kk.SVC, kk.KernelRidge])
+def test_few_distinct_rows_that_are_often_repeated_keep_their_useful_terms(learner, noise):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(2, size=(3000, 4))
+    labels = ((rows - 0.5) @ [1.2, 1, 0.8, 0] + noise * rng.normal(size=3000) > 0).astype(int)
+    kernel = sum(kk.Overlap().on(column) for column in range(4))
+    *useful, useless = kk.MultipleKernel(learner(kernel)).fit(rows, labels).weights_.values()
+    assert useless < 0.1 * min(useful)
+
+
+def test_copies_of_rows_are_not_taken_for_a_target_without_noise():
+    model = kk.MultipleKernel(kk.KernelRidge(KERNEL))
+    weights = model.fit(X[:150].repeat(20, axis=0), t[:150].repeat(20)).weights_
+    assert max(weights["smooth"], weights["rough"]) < 0.1 * min(weights["pair"], weights["linear"])
