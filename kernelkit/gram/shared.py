@@ -1,7 +1,8 @@
 """Costly primitives, kept for the many fits that a search makes on parts of one table."""
 
 import threading
-from collections import Counter
+import weakref
+from typing import Any
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
@@ -27,8 +28,13 @@ class SharedPrimitives:
     def __init__(self, table: Table, budget: float) -> None:
         self._table, self._room = table, int(budget // (8 * len(table) ** 2))
         self._matrices: dict[Primitive, Floats] = {}  # the last one used comes last
-        self._requests: Counter[Primitive] = Counter()
+        self._seen: set[Primitive] = set()
+        self._refused: set[Primitive] = set()
+        self._readers: weakref.WeakSet[_Gathered] = weakref.WeakSet()
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # a scorer may copy a fold's model, and the copy shares nothing
 
     def operator(self, primitive: Primitive, left: Points, right: Points) -> Gram | None:
         """The primitive between two sets of the table's rows, if it is worth keeping."""
@@ -36,29 +42,45 @@ class SharedPrimitives:
         if not self._room or not (opaque or left.features(primitive).shape[1] >= _FEWEST_COLUMNS):
             return None
         with self._lock:
-            matrix = self._matrices.pop(primitive, None)
-            if matrix is None and (matrix := self._compute(primitive, left, right)) is None:
-                return None
+            if (matrix := self._matrices.pop(primitive, None)) is None:
+                if not (self._is_worth_it(primitive, left, right) and self._make_room()):
+                    return None
+                try:
+                    matrix = self._compute(primitive)
+                except Exception:  # maybe on rows that no fold has; a fold that does will raise
+                    self._refused.add(primitive)
+                    return None
             self._matrices[primitive] = matrix
-            if len(self._matrices) > self._room:
-                del self._matrices[next(iter(self._matrices))]
-        return _Gathered(matrix, left.table.origins, right.table.origins, left is right)
+            reader = _Gathered(matrix, left.table.origins, right.table.origins, left is right)
+            self._readers.add(reader)
+        return reader
 
-    def _compute(self, primitive: Primitive, left: Points, right: Points) -> Floats | None:
+    def _is_worth_it(self, primitive: Primitive, left: Points, right: Points) -> bool:
+        if not isinstance(primitive.measure, Opaque) and primitive not in self._refused:
+            if left is not right:
+                return False
+            if primitive not in self._seen:  # it may never come again
+                self._seen.add(primitive)
+                return False
+            if FusedGram(Plan(primitive()), left, right).cost < _WORTH_KEEPING:
+                self._refused.add(primitive)
+        return primitive not in self._refused
+
+    def _make_room(self) -> bool:
+        """Drop the oldest matrix if need be. Dropping one that is being read would free nothing."""
+        read = {id(reader.matrix) for reader in self._readers}
+        idle = [primitive for primitive, matrix in self._matrices.items() if id(matrix) not in read]
+        if idle and len(self._matrices) == self._room:
+            del self._matrices[idle[0]]
+        return len(self._matrices) < self._room
+
+    def _compute(self, primitive: Primitive) -> Floats:
         plan, points = Plan(primitive()), Points(self._table)
-        if isinstance(primitive.measure, Opaque):
-            # Mirroring would hide the asymmetry of a user's function from the Mercer check.
-            others = points if primitive.measure.thread_safe else Points(self._table)
-            return TiledGram(plan, points, others).block()
-        if left is not right or self._requests[primitive] < 0:
-            return None
-        self._requests[primitive] += 1
-        if self._requests[primitive] == 1:  # it may never come again
-            return None
-        if FusedGram(plan, left, right).cost < _WORTH_KEEPING:
-            self._requests[primitive] = -1
-            return None
-        return FusedGram(plan, points, points, checked=False).block()
+        if not isinstance(primitive.measure, Opaque):
+            return FusedGram(plan, points, points, checked=False).block()
+        # Mirroring would hide the asymmetry of a user's function from the Mercer check.
+        others = points if primitive.measure.thread_safe else Points(self._table)
+        return TiledGram(plan, points, others).block()
 
 
 class _Gathered(Gram):

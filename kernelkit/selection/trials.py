@@ -6,6 +6,7 @@ import numbers
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -130,7 +131,9 @@ class Trials:
             return results
 
         found: dict[int, list[Result]] = {}
-        done = run_all(task, tasks) if together else map(task, tasks)
+        # Scorers change the warning filters for a moment. In two threads, that can outlast both.
+        with warnings.catch_warnings():
+            done = run_all(task, tasks) if together else [*map(task, tasks)]
         for (_, path), results in zip(tasks, done, strict=True):
             for number, result in zip(path.numbers, results, strict=True):
                 found.setdefault(number, []).append(result)
@@ -175,8 +178,9 @@ class Trials:
         }  # fmt: skip
 
     def _shares_work(self, estimator: Any) -> bool:
-        allowed = {"sample_weight"} if estimator is last_step(estimator) else set()
-        return _is_ours(last_step(estimator)) and self.fit_params.keys() <= allowed
+        if type(estimator) is Pipeline:  # a subclass may fit its steps otherwise, or resample
+            return _is_ours(last_step(estimator)) and not self.fit_params
+        return _is_ours(estimator) and self.fit_params.keys() <= {"sample_weight"}
 
     def _on_fold(self, estimators: list[Any], train: Indices, test: Indices) -> list[Result]:
         start = time.perf_counter()
@@ -228,9 +232,7 @@ def _only_predicts(scorer: Any) -> bool:
 
 def _is_thread_safe(estimator: Any) -> bool:
     """Whether a fit runs none of the user's code, and none that talks to a cluster."""
-    steps = (
-        [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
-    )
+    steps = [step for _, step in estimator.steps] if type(estimator) is Pipeline else [estimator]
     learner = steps.pop()
     return (
         _is_ours(learner)

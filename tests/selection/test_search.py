@@ -4,6 +4,7 @@ import io
 import pickle
 import sys
 import threading
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,10 @@ from sklearn import model_selection as ms
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer, mean_pinball_loss
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
 from kernelkit.gram import shared
@@ -144,6 +146,41 @@ def test_other_inputs():
     )  # fmt: skip
 
 
+def test_a_subclass_of_pipeline_is_fitted_its_own_way():
+    class Undersampling(Pipeline):
+        def fit(self, X, y):
+            return super().fit(X[::2], y[::2])
+
+    learner = Undersampling([("scale", StandardScaler()), ("svc", kk.SVC(tol=1e-8))])
+    assert_as_grid_search(learner, {"svc__C": [1, 10]}, X, y, scoring="roc_auc")
+
+
+def test_scorers_that_overlap_leave_the_warning_filters_as_they_were():
+    turns, (first_in, second_in, first_out) = iter(range(2)), (threading.Event() for _ in range(3))
+
+    def scorer(*_):
+        if second := next(turns):
+            first_in.wait(10)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            (second_in if second else first_in).set()
+            (first_out if second else second_in).wait(10)
+        first_out.set()
+        return 0.0
+
+    before = list(warnings.filters)
+    with threadpool_limits(2):
+        kk.KernelSearchCV(kk.SVC(), {"C": [1]}, cv=2, scoring=scorer).fit(X, y)
+    assert warnings.filters == before
+
+
+def test_a_scorer_may_pickle_the_model():
+    def scorer(model, rows, labels):
+        return pickle.loads(pickle.dumps(model)).score(rows, labels)
+
+    assert_as_grid_search(kk.SVC(tol=1e-8), COSTS, X, y, scoring=scorer)
+
+
 def test_a_failed_trial_is_reported_and_the_rest_go_on():
     grid = [{"C": [1, -1, 10]}, {"kernel__gamma": [-1]}, {"kernel": [kk.Sigmoid(coef0=-1)]}]
     with pytest.warns(UserWarning, match="non-finite"), pytest.warns(FitFailedWarning) as caught:
@@ -197,6 +234,26 @@ def test_a_function_is_computed_once_for_all_folds_and_weights(memory, shares):
         assert (entries.count(60 * 60) <= 6) == shares  # the diagonal of each fold and weight
         assert threads == {threading.current_thread()}
         assert_as_grid_search(learner, grid, X, y, scoring="roc_auc")
+
+
+def test_functions_that_do_not_fit_together_do_not_displace_each_other():
+    heights = []
+
+    def counting(A, B):
+        heights.append(len(A))
+        return rbf(A, B)
+
+    function = kk.Function(counting, mercer=True)
+    learner = kk.SVC(function.on(0, 1) + function.on(2, 3))
+    with config_context(working_memory=12 * 90**2 / 2**20):  # room for one
+        kk.KernelSearchCV(learner, {"C": [1, 10]}, cv=3, refit=False).fit(X, y)
+    assert heights.count(90) == 1
+
+
+def test_a_bad_row_that_is_in_no_split_does_no_harm():
+    rows, learner = np.vstack([X[:-1], np.full(5, np.nan)]), kk.SVC(kk.Function(rbf), tol=1e-8)
+    splits = [(np.arange(60), np.arange(60, 89))]
+    assert_as_grid_search(learner, {"C": [1, 10]}, rows, y, cv=splits, refit=False)
 
 
 @pytest.mark.parametrize("standardize", [False, True])
