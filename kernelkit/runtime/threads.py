@@ -1,5 +1,6 @@
 """A team of threads that lives for one call, and runs tasks that release the GIL."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ class _Team:
 
 
 _team: ContextVar[_Team | None] = ContextVar("kernelkit_team", default=None)
+if hasattr(os, "register_at_fork"):  # a child would wait for ever on its parent's threads
+    os.register_at_fork(after_in_child=lambda: _team.set(None))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from tests.runtime.processes import run
 
 PRELUDE = """
 import numpy as np
-from kernelkit.runtime.threads import team, thread_count
+from kernelkit.runtime.threads import run_all, team, thread_count
 from tests.hard_inputs.oracles import SOLVERS, blobs, outputs
 
 def work(rows):
@@ -31,7 +31,7 @@ for (result, threads), expected in zip(results, serial):
 """
 
 FORK = """
-import os, signal, threading
+import os, signal, threading, time
 from threadpoolctl import threadpool_limits
 
 def fork():
@@ -56,6 +56,10 @@ threading.Thread(target=hold, daemon=True).start()
 meeting.wait()
 fork()
 meeting.wait()
+
+with team():  # as when a search fits an estimator that starts processes
+    run_all(time.sleep, [0.01, 0.01])
+    fork()
 """
 
 
@@ -66,5 +70,5 @@ def test_fits_in_joblib_workers(monkeypatch):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_fits_after_a_fork_between_calls_and_during_one():
-    assert run(PRELUDE + FORK).splitlines() == 2 * ["True 2"]
+def test_fits_after_a_fork_between_calls_beside_one_and_inside_one():
+    assert run(PRELUDE + FORK).splitlines() == 3 * ["True 2"]
