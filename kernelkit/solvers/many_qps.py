@@ -21,11 +21,15 @@ _BY_ENTRIES_UP_TO = 5000  # variables; beyond them, a shortcut for products pays
 
 
 class Options(NamedTuple):
-    """The KKT gap allowed, whether to start from cvxopt's answer, and where progress goes."""
+    """The KKT gap allowed, whether to start from cvxopt's answer, and where progress goes.
+
+    `tol` and the solutions' residuals are multiples of `unit`.
+    """
 
     tol: float
     use_cvxopt: bool = False
     report: Report = silent
+    unit: float = 1.0
 
     def check_size(self, variables: int) -> None:
         """Refuse a problem that is too large for the method."""
@@ -34,7 +38,7 @@ class Options(NamedTuple):
 
     def in_units_of(self, scale: float) -> "Options":
         """For residuals of about that size: if it is tiny, any point would meet a fixed `tol`."""
-        return self._replace(tol=self.tol * scale) if 0 < scale < 1 else self
+        return self._replace(unit=scale) if 0 < scale < 1 else self
 
 
 class Batch(NamedTuple):
@@ -49,7 +53,7 @@ def solve_all(
     gram: Gram, problems: Problems, beta: Floats, options: Options, batches: Iterable[Batch] = ()
 ) -> Solutions:
     """Take the feasible `beta` to the optimum, in place. Each problem keeps its sum."""
-    tol, use_cvxopt, report = options
+    tol, use_cvxopt, report = options.tol * options.unit, options.use_cvxopt, options.report
     sizes, outcomes = problems.sizes, unsolved(len(problems.sizes))
     for number in range(len(sizes)) if use_cvxopt else ():
         span = problems.span(number)
@@ -79,7 +83,7 @@ def solve_all(
         for number in hard[alone]:
             go_on(number)
         run_all(go_on, hard[~alone].tolist())
-    return Solutions.of(problems, beta, outcomes, tol)
+    return Solutions.of(problems, beta, outcomes, tol, options.unit)
 
 
 def _reporter(report: Report, outcomes: Floats, sizes: Floats, tol: float) -> Callable[[], None]:

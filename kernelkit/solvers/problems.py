@@ -86,13 +86,15 @@ class Solutions:
     converged: bool
 
     @classmethod
-    def of(cls, problems: Problems, beta: Floats, outcomes: Floats, tol: float) -> "Solutions":
-        """From all variables, end to end."""
+    def of(
+        cls, problems: Problems, beta: Floats, outcomes: Floats, tol: float, unit: float
+    ) -> "Solutions":
+        """From all variables, end to end. The residuals become multiples of `unit`."""
         kept = np.flatnonzero(beta)
         numbers = np.searchsorted(problems.starts, kept, side="right") - 1
         residuals = errors(outcomes)
         return cls(
             numbers, problems.points[kept], beta[kept], outcomes[:, INTERCEPT].copy(),
-            outcomes[:, OBJECTIVE].copy(), residuals, outcomes[:, STEPS].astype(np.intp),
+            outcomes[:, OBJECTIVE].copy(), residuals / unit, outcomes[:, STEPS].astype(np.intp),
             bool(residuals.max() <= tol),
         )  # fmt: skip

@@ -1,5 +1,7 @@
 """Support vector regression, against scikit-learn's and against its optimality conditions."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,7 +9,7 @@ from sklearn import svm
 
 import kernelkit as kk
 from tests.expressions import random_kernel
-from tests.hard_inputs.oracles import assert_tube_is_optimal, blobs, rbf
+from tests.hard_inputs.oracles import assert_tube_is_optimal, blobs, fit_noting_warning, rbf
 
 
 def wavy(count=200):
@@ -98,3 +100,9 @@ def test_several_targets_are_refused():
     X, _ = wavy()
     with pytest.raises(ValueError, match="1d array"):
         kk.SVR().fit(X, X)
+
+
+def test_a_warning_gives_the_gap_in_the_units_of_tol():
+    X, t = wavy()
+    warning = fit_noting_warning(kk.SVR(kk.Linear(), C=100, epsilon=0), X, t * 1e-12)
+    assert float(re.search(r"gap of (\S+), above tol=0.001", warning)[1]) > 0.001
