@@ -19,6 +19,10 @@ from kernelkit.solvers.problems import GAP, STEPS, TIME, Problems, errors
 from kernelkit.solvers.smo import Matrices, run_smo
 
 _MOST_ROUNDS = 200
+_NOISY_GAP, _MOST_NOISY_TURNS = (
+    16,
+    3,
+)  # a gap is the worst of many errors, each as large as the noise
 
 
 def first_budgets(sizes: Indices, cost: float) -> Floats:
@@ -35,12 +39,8 @@ def finish(
     state = _State(*problems.one(gram, number), start[span])
     budgets = first_budgets(problems.sizes, exact.cost)
     budget = float(budgets[number])
-    work, limit, unrewarded, whole_turns = (
-        0.0,
-        2e10 + 500 * len(state.beta) ** 2 * gram.cost,
-        0.0,
-        0,
-    )
+    limit = 2e10 + 500 * len(state.beta) ** 2 * gram.cost
+    work, unrewarded, whole_turns, noisy_turns = 0.0, 0.0, 0, 0
     last_objective, attempted = state.measures.objective, True
     for _ in range(_MOST_ROUNDS):
         if attempted:
@@ -48,14 +48,17 @@ def finish(
             improved = state.move_to(beta[span], only_downhill=matrices.blur > 0)
             work, attempted = work + outcome[TIME], False
             unrewarded += max(outcome[TIME], budget / 16)
-            if stalled or not improved:
+            if stalled or not improved or state.is_lost_in(matrices.blur):
                 matrices = Matrices(exact, exact, 0.0, matrices.native)
             if math.isnan(outcome[GAP]):  # through Python, the operator will name the cause
                 matrices = matrices._replace(native=False)
         if state.measures.gap <= goal_for(tol, state.measures.noise) or work > limit:
             break
         if unrewarded >= budget:
-            if whole_turns >= 2 and state.worst_noise() > tol / 8:
+            noisy_turns += state.measures.gap < _NOISY_GAP * state.measures.noise
+            if noisy_turns > _MOST_NOISY_TURNS or (
+                whole_turns >= 2 and state.worst_noise() > tol / 8
+            ):
                 break  # rounding is what keeps it from the optimum
             before = state.measures.objective
             whole_turns += _second_order_turn(state, budget, tol)
@@ -91,6 +94,14 @@ class _State:
     def worst_noise(self) -> float:
         """The noise if every variable went to its far bound."""
         return self._measure(self.box.lower + self.box.upper, self.residual).noise
+
+    def is_lost_in(self, blur: float) -> bool:
+        """Whether errors that large in the entries could pass for a good part of the objective.
+
+        They make eigenvalues of about −blur·√n, and a descent would follow those uphill.
+        """
+        false_gain = blur * math.sqrt(len(self.beta)) * float(self.beta @ self.beta)
+        return false_gain > abs(self.measures.objective) / 5
 
     def move_to(self, beta: Floats, only_downhill: bool = False) -> bool:
         """Go to `beta`, unless that is uphill and must not be. Says whether it went."""

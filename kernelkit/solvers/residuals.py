@@ -60,7 +60,7 @@ def refresh_exactly(
     for k in range(size):
         change = abs(beta[k] - work.exact_at[k])
         moved, support = moved + (change != 0), support + (beta[k] != 0)
-        slop += 4 * roughness[work.points[k]] * change
+        slop += 4 * roughness[work.points[k]] * change if change else 0.0  # it may be infinite
     for k in range(size):  # updating is cheaper than starting afresh, but its errors add up
         chosen[k] = not (afresh or moved >= support or math.isnan(exact[k]))
         exact[k] = exact[k] if chosen[k] else np.nan

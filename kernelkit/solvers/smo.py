@@ -42,7 +42,7 @@ def run_smo(
     """
     exact, fast, blur, native = matrices
     dtype, rounding, sizes = np.float32 if blur else np.float64, exact.rounding(), problems.sizes
-    roughness = np.sqrt(np.maximum(fast.rounding(), COARSER * rounding)) if blur else rounding
+    roughness = np.sqrt(np.fmax(fast.rounding(), COARSER * rounding)) if blur else rounding
     compiled, steps = compile_callback(attempt_each, "intp(intp, intp)"), compile_steps(dtype)
 
     def solve(queue: Indices, claimed: Indices, threads: int) -> None:

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
+from kernelkit.solvers import many_qps, qp
 from kernelkit.solvers.box import Box
 from kernelkit.solvers.interior_point import Dense, LowRank, interior_point
 from tests.expressions import random_kernel
@@ -139,3 +141,32 @@ def test_interior_point_reaches_cvxopts_objective(low_rank):
     beta = interior_point(hessian, box_for(y, costs), np.zeros(len(y)), y, 1e-6)
     assert kkt_gap(K, y, costs, beta) < 1e-3
     assert beta @ K @ beta / 2 - y @ beta == pytest.approx(cvxopt_objective(K, y, costs))
+
+
+def test_a_gap_that_rounding_holds_up_is_not_chased_to_the_limit_on_work(monkeypatch):
+    turns, turn = [], qp._second_order_turn
+    monkeypatch.setattr(qp, "_second_order_turn", lambda *given: turns.append(0) or turn(*given))
+    X = np.random.default_rng(0).standard_normal((1000, 3))
+    with pytest.warns(ConvergenceWarning):
+        kk.SVR(kk.RBF(gamma=0.5), C=7e12, epsilon=7e10).fit(X, 2e12 * np.sin(X.sum(axis=1)))
+    assert len(turns) <= 5
+
+
+def test_rows_that_mostly_coincide_in_their_dense_columns_stay_in_float32(monkeypatch):
+    monkeypatch.delattr(many_qps, "finish")
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((1500, 101)) < 0.05)
+    y = np.where(X[:, :20].sum(axis=1) + rng.normal(size=1500) > 1, 1.0, -1.0)
+    model = kk.SVC(kk.RBF(gamma=1).on(0) + kk.Linear().on(range(1, 101)) ** 2, C=0.01).fit(X, y)
+    K = np.exp(-np.square(X[:, :1] - X[:, 0])) + (X[:, 1:] @ X[:, 1:].T) ** 2
+    assert kkt_gap(K, y, np.full(1500, 0.01), signed_coefficients(model, 1500)) <= model.tol
+
+
+def test_float32_is_left_when_its_errors_rival_the_objective(monkeypatch):
+    def stop(matrices, *_, **__):
+        raise StopIteration(matrices.blur)
+
+    monkeypatch.setattr(qp, "run_smo", stop)
+    monkeypatch.setattr(qp, "_second_order_turn", lambda *_: False)
+    with pytest.raises(StopIteration, match=r"^0.0$"):
+        kk.SVC(C=3e5).fit(*labelled(np.random.default_rng(0), 4000, 2))
