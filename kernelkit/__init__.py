@@ -17,6 +17,7 @@ from kernelkit.mercer.check import check_mercer
 from kernelkit.mercer.report import MercerReport, Witness
 from kernelkit.selection.multiple import MultipleKernel
 from kernelkit.selection.search import KernelSearchCV
+from kernelkit.storage.files import load, save
 
 __version__ = "0.2.0"
 
@@ -57,4 +58,6 @@ __all__ = [
     "TooLargeError",
     "Witness",
     "check_mercer",
+    "load",
+    "save",
 ]

@@ -1,0 +1,106 @@
+"""Taking fields from a record that may hold anything, and checking each on the way."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+
+WHOLE = (int, np.integer)
+NUMBER = (*WHOLE, float, np.floating)
+FLAG = (bool, np.bool_)
+NONE = type(None)
+
+LARGEST = 2**63 - 1
+
+
+class FormatError(Exception):
+    """Why some bytes are not a saved model. The caller knows which file they came from."""
+
+
+class Fields:
+    """The decoded fields of one JSON object. Each must be taken exactly once.
+
+    In a shape, `None` stands for any length.
+    """
+
+    def __init__(self, left: dict[str, Any], where: str) -> None:
+        self.left, self.where = left, where
+
+    def refuse(self, name: str, fault: str) -> NoReturn:
+        """Raise the error for a field."""
+        raise FormatError(f"{self.where}.{name} {fault}")
+
+    def require(self, condition: Any, name: str, wanted: str) -> None:
+        """Refuse a field, saying what it must do or be, unless the condition holds."""
+        if not condition:
+            self.refuse(name, f"must {wanted}")
+
+    def take(self, name: str, *kinds: type) -> Any:
+        """A field of one of these types, or of any if none is given."""
+        if name not in self.left:
+            self.refuse(name, "is missing")
+        value = self.left.pop(name)
+        if kinds and not is_one_of(value, kinds):
+            self.refuse(name, f"must be {_either(kinds)}, not {_either([type(value)])}")
+        return value
+
+    def is_null(self, name: str) -> bool:
+        """Whether a field is null, in which case it counts as taken."""
+        return self.left.get(name, ...) is None and self.take(name) is None
+
+    def group(self, name: str) -> Fields:
+        """A field that is an object with no tag."""
+        return self.take(name, Fields)  # type: ignore[no-any-return]
+
+    def items(self, name: str, *kinds: type) -> list[Any]:
+        """A list, with items of these types."""
+        items: list[Any] = self.take(name, list)
+        fits = all(is_one_of(item, kinds) for item in items)
+        self.require(fits, name, f"hold only {_either(kinds)}")
+        return items
+
+    def whole(self, name: str, lowest: int = 0, highest: int = LARGEST) -> Any:
+        """A whole number in a closed range."""
+        value = self.take(name, *WHOLE)
+        self.require(lowest <= value <= highest, name, f"be from {lowest} to {highest}")
+        return value
+
+    def array(self, name: str, dtypes: str, *shape: int | None, or_sparse: bool = False) -> Any:
+        """An array of this shape. `dtypes` lists the allowed ones, if not all are."""
+        array = self.take(name, np.ndarray, *[sparse.csr_array] * or_sparse)
+        self.require(not np.ma.isMaskedArray(array), name, "have no mask")
+        if dtypes and array.dtype.name not in dtypes.split():
+            self.refuse(name, f"must hold {' or '.join(dtypes.split())}, not {array.dtype}")
+        pairs = zip(shape, array.shape, strict=False)
+        if array.ndim != len(shape) or any(wanted not in (None, own) for wanted, own in pairs):
+            wanted = ", ".join("any" if length is None else str(length) for length in shape)
+            self.refuse(name, f"must have the shape ({wanted}), not {array.shape}")
+        return array
+
+    def floats(self, name: str, *shape: int | None, or_sparse: bool = False) -> Any:
+        """An array of finite numbers."""
+        array = self.array(name, "float64", *shape, or_sparse=or_sparse)
+        stored = array.data if sparse.issparse(array) else array
+        self.require(np.isfinite(stored).all(), name, "be finite")
+        return array
+
+    def indices(self, name: str, count: int | None, below: int = LARGEST, lowest: int = 0) -> Any:
+        """A vector of whole numbers in a half-open range."""
+        array = self.array(name, "int32 int64", count)
+        fits = not len(array) or lowest <= int(array.min()) <= int(array.max()) < below
+        self.require(fits, name, f"hold numbers from {lowest} to {below - 1}")
+        return array
+
+
+def is_one_of(value: Any, kinds: tuple[type, ...]) -> bool:
+    """As `isinstance`, but a truth value or a duration does not pass for a whole number."""
+    if isinstance(value, bool | np.timedelta64):
+        return type(value) in kinds
+    return isinstance(value, kinds)
+
+
+def _either(kinds: Any) -> str:
+    words = {Fields: "a group of fields", NONE: "null"}
+    return " or ".join(dict.fromkeys(words.get(kind, kind.__name__) for kind in kinds))
