@@ -64,7 +64,7 @@ class _Preconditioner:
             return residuals
         gains = known / np.maximum(theta - known, 0.05 * known)
         return residuals + combine(
-            (inner(residuals, self.rows) @ mixes * gains) @ mixes.T, self.rows
+            (inner(self.rows, residuals).T @ mixes * gains) @ mixes.T, self.rows
         )
 
 

@@ -7,15 +7,16 @@ time in proportion to the number of variables (Fine and Scheinberg, 2001).
 import contextlib
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import scipy.linalg
 
 from kernelkit.arrays import EPSILON, Floats, Mask
 from kernelkit.gram.costs import FLOP_COST
 from kernelkit.runtime import memory
-from kernelkit.runtime.threads import checkpoint, threaded_blas
+from kernelkit.runtime.threads import checkpoint
+from kernelkit.solvers import cholesky
 from kernelkit.solvers.box import Box, measure
 from kernelkit.solvers.dense import column_dots, inner
 
@@ -95,10 +96,8 @@ def _cholesky(matrix: Floats, shift: Floats) -> Solve:
     for extra in (4, 1e2, 1e4, 1e7, 1e10):
         shifted = matrix.copy()
         shifted.flat[:: len(matrix) + 1] += shift + extra * EPSILON * np.abs(matrix.diagonal())
-        with threaded_blas(len(matrix)):
-            lower, failed = scipy.linalg.lapack.dpotrf(shifted.T, lower=1, clean=0, overwrite_a=1)
-        if not failed:
-            return lambda right: scipy.linalg.cho_solve((lower, True), right, check_finite=False)
+        if (lower := cholesky.factor(shifted.T)) is not None:
+            return partial(cholesky.solve, lower)
     raise np.linalg.LinAlgError("the matrix is not positive definite")
 
 

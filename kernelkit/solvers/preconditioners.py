@@ -14,6 +14,7 @@ from kernelkit.gram.costs import FLOP_COST, READ_COST
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import threaded_blas
+from kernelkit.solvers import cholesky
 from kernelkit.solvers.conjugate_gradients import MOST_STEPS, Attempt, ConjugateGradients
 from kernelkit.solvers.dense import combine, inner
 from kernelkit.solvers.low_rank import factor_cost, growing_factor, largest_rank
@@ -62,7 +63,7 @@ def precondition_and_solve(
         return
     for band in _bands(system, alphas, left):
         middle = math.sqrt(alphas[band].min()) * math.sqrt(alphas[band].max())
-        if (lower := _factored(system, middle)) is not None:
+        if (lower := cholesky.factor(_shifted(system, middle))) is not None:
             invert = partial(solve_shifted, lower, alphas[band] - middle, tol=solver.tol / 2)
             left = np.setdiff1d(left, band[solver.run_on(band, Attempt(invert, 1))])
             del lower, invert
@@ -104,11 +105,14 @@ def _with_low_rank(
 
     def attempt(last: bool) -> Indices:
         affordable = 10 + fallback * min(2, len(set(shifts[columns]))) / each
-        if expected >= 2 * affordable and fallback < math.inf:
+        tried, steps = columns, min(MOST_STEPS, 4 * max(patience, 2 * last) * expected, affordable)
+        if expected >= 1.5 * affordable and fallback < math.inf:
+            # The large α need few steps, and without them a Cholesky factor serves the rest better.
+            tried, steps = columns[shifts[columns] > factor.gain / 2], min(steps, 15)
+        if not len(tried):
             return columns
-        steps = min(MOST_STEPS, 4 * max(patience, 2 * last) * expected, affordable)
-        own = Attempt(_woodbury(factor.rows, shifts[columns]), int(steps), fast)
-        return columns[~solver.run_on(columns, own)]
+        own = Attempt(_woodbury(factor.rows, shifts[tried]), int(steps), fast)
+        return np.setdiff1d(columns, tried[solver.run_on(tried, own)])
 
     for factor in growing_factor(system, max_rank, single, seed):
         spent = factor_cost(system, len(factor.rows), single)
@@ -139,7 +143,7 @@ def _woodbury(rows: Floats, shifts: Floats) -> Callable[[Floats], Floats]:
         weights = inner(rows, V.T)
         for rung, factor in factors.items():
             own = rungs == rung
-            weights[:, own] = scipy.linalg.cho_solve(factor, weights[:, own], check_finite=False)
+            weights[:, own] = cholesky.solve(factor, weights[:, own])
         return V - combine(weights.T, rows).T
 
     return invert
@@ -148,7 +152,9 @@ def _woodbury(rows: Floats, shifts: Floats) -> Callable[[Floats], Floats]:
 def _cholesky(matrix: Floats, shift: float) -> Any:
     shifted = matrix.copy()
     shifted.flat[:: len(matrix) + 1] += shift
-    return scipy.linalg.cho_factor(shifted.T, overwrite_a=True, check_finite=False)
+    if (lower := cholesky.factor(shifted.T)) is None:
+        raise np.linalg.LinAlgError("the low-rank preconditioner is not positive definite")
+    return lower
 
 
 def _shifted(system: WeightedGram, alpha: float) -> Floats:
@@ -160,17 +166,10 @@ def _shifted(system: WeightedGram, alpha: float) -> Floats:
     return matrix.T
 
 
-def _factored(system: WeightedGram, alpha: float) -> Floats | None:
-    matrix = _shifted(system, alpha)
-    with threaded_blas(len(matrix)):
-        lower, failed = scipy.linalg.lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
-    return None if failed else lower
-
-
 def _direct_attempts(system: WeightedGram, alpha: float) -> Iterator[Attempt]:
     shifted = partial(_shifted, system, alpha)
-    if (lower := _factored(system, alpha)) is not None:
-        yield Attempt(lambda V: scipy.linalg.cho_solve((lower, True), V, check_finite=False), 4)
+    if (lower := cholesky.factor(shifted())) is not None:
+        yield Attempt(partial(cholesky.solve, lower), 4)
     elif alpha > 100 * system.rounding().sum():  # so the kernel is indefinite
         with threaded_blas(len(system)):
             factors, pivots, _ = scipy.linalg.lapack.dgetrf(shifted(), overwrite_a=1)

@@ -5,10 +5,11 @@ every α, so one run of Lanczos serves them all, in about 7√(α/σ) or 7√(σ
 """
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, eigh_tridiagonal
+from scipy.linalg import eigh_tridiagonal
 
 from kernelkit.arrays import Floats
 from kernelkit.runtime.threads import checkpoint
+from kernelkit.solvers import cholesky
 
 _MOST_STEPS = 400
 
@@ -20,7 +21,7 @@ def solve_shifted(lower: Floats, offsets: Floats, right: Floats, tol: float) -> 
         same = np.unique(right, axis=1, return_inverse=True)[1].ravel()
         for columns in (np.flatnonzero(same == each) for each in range(same.max() + 1)):
             solution[:, columns] = _lanczos(lower, offsets[columns], right[:, columns[0]], tol)
-    return cho_solve((lower, True), solution, check_finite=False)  # type: ignore[no-any-return]
+    return cholesky.solve(lower, solution)
 
 
 def _lanczos(lower: Floats, offsets: Floats, b: Floats, tol: float) -> Floats:
@@ -32,7 +33,7 @@ def _lanczos(lower: Floats, offsets: Floats, b: Floats, tol: float) -> Floats:
         checkpoint()
         known = basis[: len(diagonal) + 1]
         known[-1] = vector / beside[-1]
-        vector = blas.dtrsv(lower, blas.dtrsv(lower, known[-1], lower=1), lower=1, trans=1)
+        vector = cholesky.solve(lower, known[-1])
         diagonal.append(float(vector @ known[-1]))
         for _ in range(2):
             vector -= (known @ vector) @ known

@@ -1,0 +1,54 @@
+"""Cholesky factors through SciPy's own LAPACK, without the GIL, which its Python wrappers hold.
+
+Matrices are in Fortran order, and only their lower triangle is read or written.
+"""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+
+from kernelkit.arrays import Floats
+from kernelkit.runtime.threads import threaded_blas
+
+
+def factor(matrix: Floats) -> Floats | None:
+    """Overwrite a matrix with its Cholesky factor L; `None` if it is not positive definite."""
+    size, info = _order(matrix), ctypes.c_int()
+    with threaded_blas(len(matrix)):
+        _routine("lapack", "dpotrf")(b"L", size, matrix.ctypes, size, ctypes.byref(info))
+    return None if info.value else matrix
+
+
+def solve(lower: Floats, right: Floats) -> Floats:
+    """(LLᵀ)⁻¹ times a vector or a matrix."""
+    result, size = np.array(right, np.float64, order="F"), _order(lower)
+    if len(result) != len(lower):
+        raise ValueError(f"{len(result)} rows do not match a factor of order {len(lower)}")
+    count = ctypes.byref(ctypes.c_int(result.size // len(lower)))
+    if result.size == len(lower):  # LAPACK would repack the whole factor, for one vector
+        for turned in (b"N", b"T"):
+            _routine("blas", "dtrsv")(
+                b"L", turned, b"N", size, lower.ctypes, size, result.ctypes, count
+            )
+    else:
+        info = ctypes.byref(ctypes.c_int())
+        _routine("lapack", "dpotrs")(
+            b"L", size, count, lower.ctypes, size, result.ctypes, size, info
+        )
+    return result
+
+
+def _order(matrix: Floats) -> Any:
+    assert matrix.flags.f_contiguous
+    assert (matrix.dtype, matrix.shape) == (np.float64, 2 * matrix.shape[:1])
+    return ctypes.byref(ctypes.c_int(len(matrix)))
+
+
+@cache
+def _routine(library: str, name: str) -> Any:
+    return ctypes.CFUNCTYPE(None)(
+        get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    )
