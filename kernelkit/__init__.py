@@ -1,4 +1,7 @@
-"""Any kernel, in any learner: exact and fast SVC, kernel ridge and kernel PCA."""
+"""Any kernel, in any learner: exact and fast support vector machines, ridge and PCA."""
+
+import importlib
+from typing import Any
 
 from kernelkit.errors import NonFiniteKernelError, NotAKernelError, NotMercerError, TooLargeError
 from kernelkit.kernels.base import Kernel
@@ -61,3 +64,9 @@ __all__ = [
     "load",
     "save",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":  # on first use, since it needs Matplotlib
+        return importlib.import_module("kernelkit.plot")
+    raise AttributeError(f"module 'kernelkit' has no attribute {name!r}")

@@ -8,8 +8,7 @@ class NotMercerError(ValueError):
 
     Attributes
     ----------
-    report : MercerReport
-        The verdict, with the witness.
+    report : the `MercerReport`, with the witness
     """
 
     def __init__(self, message: str, report: Any) -> None:

@@ -79,6 +79,11 @@ def _gather(context: Any, job: Any, start: int, stop: int) -> int:
     return 1
 
 
+def store_unless_narrow(gram: Gram, passes: float) -> Gram:
+    """`store_if_faster`, for a method that needs no entries if there are explicit features."""
+    return store_if_faster(gram, passes) if gram.features() is None else gram
+
+
 def store_if_faster(gram: Gram, passes: float) -> Gram:
     """Hold a symmetric matrix if it fits and that saves time over so many `passes` through it."""
     entries = len(gram) ** 2

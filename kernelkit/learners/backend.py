@@ -77,7 +77,7 @@ def open_backend(name: Any) -> Iterator[Backend]:
         raise ValueError(f'backend must be "cpu" or "dask", not {name!r}')
     if not all(map(importlib.util.find_spec, ("dask", "distributed"))):
         raise ImportError(
-            'backend="dask" needs Dask distributed; install it with pip install "kernelkit[dask]"'
+            'backend="dask" needs Dask distributed; run pip install ".[dask]" in a clone'
         )
     from kernelkit.gram.dask.cluster import Cluster
 

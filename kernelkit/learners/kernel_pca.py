@@ -14,7 +14,7 @@ from kernelkit.data.table import Table, as_dense
 from kernelkit.data.targets import read_weights
 from kernelkit.gram.centred import CentredGram, WeightedGram
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import store_if_faster
+from kernelkit.gram.stored import store_unless_narrow
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
@@ -150,7 +150,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
                 backend=backend,
             )  # fmt: skip
             gram = training.gram
-            gram = store_if_faster(gram, passes=5) if gram.features() is None else gram
+            gram = store_unless_narrow(gram, passes=5)
             centred = CentredGram(gram, training.groups.weights)
             solve: Any = leading_eigenpairs if count else eigenpairs_holding
             pairs = solve(

@@ -31,7 +31,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
     class_weight : a dict from class to weight, or "balanced" to give all classes one total
     tol : the KKT gap allowed, measured in float64
     solver : "auto" or "smo" for block SMO; "cvxopt" for that library's interior-point method
-    warm_start : whether to start from the last fit, if it had the same rows and classes
+    warm_start : whether to start from the last fit, if it had as many rows and the same classes
     decision_function_shape : "ovr" for a column a class, "ovo" for a column a pair of classes
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook

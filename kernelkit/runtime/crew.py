@@ -17,7 +17,7 @@ from kernelkit.runtime.native import address_of, atomic_add, atomic_read, atomic
 from kernelkit.runtime.threads import checkpoint, run_with_helpers
 
 # What the helpers watch has a cache line to itself.
-_WAITING, _DISMISSED, _YIELD, _FINISHED = 0, 1, 2, 16
+_WAITING, _DISMISSED, _YIELD, _SIZE, _FINISHED = 0, 1, 2, 3, 16
 _TASK, _CONTEXTS, _STRIDE, _START, _STOP, _STEP, _POLL, _SINCE_POLL = range(32, 40)
 
 #: Places on the board: a task has failed; Python has raised; the table that tasks get as their job.
@@ -47,6 +47,7 @@ class Crew:
             checkpoint()
             poll()
 
+        self.board[_SIZE] = size
         self.board[_YIELD], self.board[_POLL] = _GIVE_WAY, self.callback(check_in)
 
     def callback(self, action: Callable[[], None]) -> int:
@@ -132,7 +133,7 @@ def share_out(
     Each thread has its own context, `stride` bytes on from the last. An item takes `cost` ns.
     """
     board[_TASK], board[_CONTEXTS], board[_STRIDE], board[_STEP] = task, contexts, stride, step
-    batch = step * (16 + int(_POLL_EVERY / (step * cost + 1)))
+    batch = step * board[_SIZE] * (8 + int(_POLL_EVERY / (step * cost + 1)))
     start = ZERO
     while start < length and not board[CANCELLED]:
         stop = min(start + batch, length)

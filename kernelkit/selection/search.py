@@ -22,6 +22,7 @@ from sklearn.utils.validation import _check_method_params, _num_samples, check_i
 from kernelkit.arrays import Floats
 from kernelkit.data.targets import read_labels, read_targets, read_weights
 from kernelkit.learners.base import KernelLearner
+from kernelkit.learners.kernel_ridge import KernelRidge
 from kernelkit.runtime.progress import Report, progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.selection.leave_one_out import OneOutSplits, in_closed_form
@@ -144,7 +145,11 @@ class KernelSearchCV(BaseSearchCV):  # type: ignore[misc]
         if isinstance(trials.scorer, _MultimetricScorer) and not isinstance(self.refit, str):
             raise ValueError("with several scores and no grid, refit must name the one to follow")
         axes = axes_for(self.learner, trials.X, trials.y, trials.fit_params.get("sample_weight"))
-        given = self.learner.get_params()
+        learner = self.learner
+        if isinstance(trials.splits, OneOutSplits) and isinstance(learner, KernelRidge):
+            # As "scale", the given width would be the one trial that needs a fit for each row.
+            learner = clone(learner).set_params(kernel=learner.kernel.resolve(trials.X))
+        given = learner.get_params()
         with warnings.catch_warnings():  # about extremes that the user never asked for
             warnings.simplefilter("ignore", ConvergenceWarning)
             refine(axes, {axis.name: given[axis.name] for axis in axes}, log.evaluate)

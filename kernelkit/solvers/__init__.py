@@ -1,1 +1,1 @@
-"""Plain functions on a Gram operator. Each returns its solution and whether it converged."""
+"""The numerical methods, as plain functions on a Gram operator."""

@@ -101,23 +101,21 @@ def _with_low_rank(
     shifts = np.maximum(alphas, max(20 * rounding, 1e-300))
     single = bool(alphas[columns].min() > 2 * COARSER * rounding) and fits_float32(system)
     fast = coarse_twin(system)[0] if single and count**2 * system.cost > _SINGLE_FROM else system
-    max_rank, patience = largest_rank(count, single), 1.0
+    max_rank, patience, gain = largest_rank(count, single), 1.0, math.inf
 
     def attempt(last: bool) -> Indices:
         affordable = 10 + fallback * min(2, len(set(shifts[columns]))) / each
-        tried, steps = columns, min(MOST_STEPS, 4 * max(patience, 2 * last) * expected, affordable)
-        if expected >= 1.5 * affordable and fallback < math.inf:
-            # The large α need few steps, and without them a Cholesky factor serves the rest better.
-            tried, steps = columns[shifts[columns] > factor.gain / 2], min(steps, 15)
-        if not len(tried):
+        if expected > affordable and fallback < math.inf:
             return columns
-        own = Attempt(_woodbury(factor.rows, shifts[tried]), int(steps), fast)
-        return np.setdiff1d(columns, tried[solver.run_on(tried, own)])
+        steps = min(MOST_STEPS, 4 * max(patience, 2 * last) * expected, 1.5 * affordable)
+        own = Attempt(_woodbury(factor.rows, shifts[columns]), int(steps), fast)
+        return columns[~solver.run_on(columns, own)]
 
     for factor in growing_factor(system, max_rank, single, seed):
         spent = factor_cost(system, len(factor.rows), single)
         each = _step_cost(fast, len(columns)) + factor.rows.nbytes * READ_COST / 3
-        expected = 7 * math.sqrt(1 + factor.gain / float(shifts[columns].min()))
+        gain = min(gain, factor.gain)  # float32 can make a nearly exact factor seem indefinite
+        expected = 7 * math.sqrt(1 + gain / float(shifts[columns].min()))
         if factor.exact or spent > fallback / 4:
             break
         if spent > 0.5 * patience * (expected - 6) * each:

@@ -11,7 +11,7 @@ import numpy as np
 from kernelkit.arrays import EPSILON, Floats
 from kernelkit.gram.centred import CentredGram, WeightedGram
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import store_if_faster
+from kernelkit.gram.stored import store_unless_narrow
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import spans, team
@@ -53,8 +53,7 @@ def solve_ridge(
         )
     elif method == "auto" and factorings * direct_cost(gram) < iterative_cost(gram, alphas.size):
         method = "cholesky"
-    if gram.features() is None:
-        gram = store_if_faster(gram, passes=3 * factorings if method == "cholesky" else 12)
+    gram = store_unless_narrow(gram, passes=3 * factorings if method == "cholesky" else 12)
     system = (CentredGram if intercept else WeightedGram)(gram, weights)
     mean = np.zeros(outputs)
     if intercept:

@@ -107,7 +107,7 @@ def features(name, count, rank):
     def judge(a, b):
         (trace, norm), (peer_trace, peer_norm) = errors(a), errors(b)
         return (
-            f"trace {trace:.3g} (peer {peer_trace:.3g}; own estimate {a.relative_error_:.3g}), "
+            f"trace {trace:.3g} (peer {peer_trace:.3g}; in training {a.relative_error_:.3g}), "
             f"Frobenius {norm:.3g} (peer {peer_norm:.3g})"
         )
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -105,3 +105,11 @@ def test_whole_weights_give_the_trials_of_repeated_rows():
     repeated = kk.KernelSearchCV(kk.SVR(), cv=[np.split(np.arange(len(rows)), [cut])])
     scans = [each.cv_results_["params"][:16] for each in (repeated.fit(X[rows], t[rows]), weighted)]
     assert scans[0] == scans[1]
+
+
+def test_leave_one_out_needs_no_fit_but_the_last(monkeypatch):
+    fits, fit_each = [], kk.KernelRidge._fit_each
+    monkeypatch.setattr(kk.KernelRidge, "_fit_each", lambda *a: fits.append(fit_each(*a)))
+    search = kk.KernelSearchCV(kk.KernelRidge(), cv=LeaveOneOut(), scoring="neg_mean_squared_error")
+    assert -search.fit(X, t).best_score_ < 0.1 * t.var()
+    assert len(fits) == 1
