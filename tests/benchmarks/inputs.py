@@ -28,6 +28,11 @@ def _above_median(name):
     return Data(data.X, (data.y > np.median(data.y)).astype(float))
 
 
+def _with_test_rows(name):
+    X, y, X_test, y_test = load(name)
+    return Data(np.vstack([X, X_test]), np.concatenate([y, y_test]))
+
+
 def _abalone():
     with locate("abalone.csv").open() as file:
         table = np.array([line[1:] for line in csv.reader(file)][1:], dtype=float)
@@ -43,6 +48,8 @@ def _synthetic():
 _DERIVED = {
     "protein_classes": lambda: _above_median("protein_casp"),
     "california_classes": lambda: _above_median("california"),
+    "kin40k_classes": lambda: _above_median("kin40k"),
+    "svmguide1_whole": lambda: _with_test_rows("svmguide1"),
     "abalone": _abalone,
     "synthetic": _synthetic,
 }

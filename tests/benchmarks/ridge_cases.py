@@ -47,7 +47,7 @@ CASES = [
     case("ridge fit", "protein_casp", fit, "protein_casp", 1 / 9, 0.1, 15_000),
     case("ridge fit", "kin40k", fit, "kin40k", 1 / 8, 0.01, 15_000),
     case("ridge fit", "covtype*", fit, "covtype_15k", 1 / 54, 0.1, 15_000),
-    case("ridge, mid-size", "abalone*", fit, "abalone", 1 / 7, 0.1, None, quick=True),
+    case("ridge, mid-size", "abalone", fit, "abalone", 1 / 7, 0.1, None, quick=True),
     case("ridge, mid-size", "kin40k, 3,000 rows", fit, "kin40k", 1 / 8, 0.01, 3000),
     case("ridge, mid-size", "usps", fit, "usps", 1 / 256, 0.1, None),
     case("small", "ridge, 100 rows", fit, "california", 1 / 8, 0.1, 100, quick=True),

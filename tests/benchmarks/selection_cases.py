@@ -53,12 +53,15 @@ def ridge_grid(name, count):
     theirs = GridSearchCV(sklearn.kernel_ridge.KernelRidge(kernel="rbf"), part, refit=False)
     peers = {"scikit-learn": Sampled(partial(theirs.fit, X, y), 1 / len(ParameterGrid(grid)))}
     if importlib.util.find_spec("himalaya"):
-        solve = importlib.import_module("himalaya.kernel_ridge").solve_kernel_ridge_cv_eigenvalues
-        train, test = next(KFold(5).split(X))
+        # What its KernelRidgeCV calls, without the refit that the others leave out too.
+        module = importlib.import_module("himalaya.kernel_ridge")
+        solve = partial(
+            module.solve_multiple_kernel_ridge_random_search, n_iter=np.ones((1, 1)), alphas=ALPHAS,
+            cv=[next(KFold(5).split(X))], return_weights=None, progress_bar=False,
+        )  # fmt: skip
 
         def himalaya():
-            K, one_fold = rbf_kernel(X, gamma=gammas[1]), [(train, test)]
-            return solve(K, y[:, None], ALPHAS, cv=one_fold)
+            return solve(rbf_kernel(X, gamma=gammas[1])[None], y[:, None])
 
         peers["himalaya"] = Sampled(himalaya, 1 / (5 * len(gammas)))
     return Contest(partial(ours.fit, X, y), peers, _largest_difference)
@@ -106,12 +109,12 @@ def with_noise(learner, name, count):
 
 CASES = [
     case("SVC grid", "codrna, 4,000 rows", svc_grid, "codrna", 4000),
-    case("SVC grid", "ijcnn1*, 10,000 rows", svc_grid, "ijcnn1", 10_000, std=False),
-    case("SVC grid", "a9a*, 5,000 rows", svc_grid, "a9a", 5000, std=False),
-    case("SVC grid", "covtype*, 4,000 rows", svc_grid, "covtype_15k", 4000),
-    case("ridge grid", "abalone*", ridge_grid, "abalone", None),
+    case("SVC grid", "ijcnn1, 10,000 rows", svc_grid, "ijcnn1", 10_000, std=False),
+    case("SVC grid", "a9a, 5,000 rows", svc_grid, "a9a", 5000, std=False),
+    case("SVC grid", "protein*, 4,000 rows", svc_grid, "protein_classes", 4000),
+    case("ridge grid", "abalone", ridge_grid, "abalone", None),
     case("ridge grid", "kin40k, 4,000 rows", ridge_grid, "kin40k", 4000),
-    case("ridge grid", "california*, 8,000 rows", ridge_grid, "california", 8000),
+    case("ridge grid", "california*, 6,000 rows", ridge_grid, "california", 6000),
     *(
         case(group, f"{learner.__name__}, {name}", build, learner, name, 4000)
         for group, build, sets in [

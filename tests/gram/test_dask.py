@@ -343,4 +343,4 @@ def test_without_the_extra_the_error_names_it_and_import_needs_none():
         "sys.modules['distributed'] = None; kernelkit.Nystroem(backend='dask').fit([[1.0]])"
     )
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install "kernelkit[dask]"' in finished.stderr.splitlines()[-1]
+    assert 'pip install ".[dask]"' in finished.stderr.splitlines()[-1]
