@@ -107,6 +107,7 @@ def test_the_conversions_from_scikit_learn_hold():
     ours = kk.SVC(kk.Sigmoid(gamma=1 / 3), class_weight={True: 2}, indefinite="allow").fit(X, y)
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.01)
 
-    theirs = KernelRidge(1, kernel="precomputed").fit((gp.DotProduct(0) + gp.WhiteKernel(2))(X), y)
+    noisy = (gp.DotProduct(0) + gp.WhiteKernel(2))(X)
+    theirs = KernelRidge(1, kernel="precomputed").fit(noisy, y.astype(float))
     ours = kk.KernelRidge(kk.Linear(), alpha=1 + 2, fit_intercept=False).fit(X, y)
     np.testing.assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=1e-9)

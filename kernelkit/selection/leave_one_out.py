@@ -115,7 +115,7 @@ class _LeftOut:
         return self._known if X is self._X else self._fitted.predict(X)
 
     def __getattr__(self, name: str) -> Any:
-        fitted = name.endswith("_") or hasattr(self._ridge, name)
+        fitted = name.endswith("_") or callable(getattr(self._ridge, name, None))
         return getattr(self._fitted if fitted else self._ridge, name)
 
     @cached_property

@@ -15,10 +15,10 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn import model_selection as ms
 from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
@@ -69,7 +69,7 @@ def test_estimator_checks(estimator, check):
         (kk.KernelRidge(tol=1e-10, rank=20), ALPHAS, t),
         (kk.KernelRidge(kk.RBF() + kk.Linear()), {"kernel__linear__weight": [0, 2]}, t),
         (kk.SVC(tol=1e-8), [{"kernel": [kk.Linear(), kk.Matern()], "C": [1, 3]}, {}], y),
-        (LogisticRegression(), {"C": [0.1, 1]}, y),
+        (DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3]}, y),
         (kk.MultipleKernel(kk.KernelRidge(kk.RBF() + kk.Linear())), {"learner__alpha": [1, 2]}, t),
     ],
 )  # fmt: skip
