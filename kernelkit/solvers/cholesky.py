@@ -43,7 +43,8 @@ def solve(lower: Floats, right: Floats) -> Floats:
 
 def _order(matrix: Floats) -> Any:
     assert matrix.flags.f_contiguous
-    assert (matrix.dtype, matrix.shape) == (np.float64, 2 * matrix.shape[:1])
+    assert matrix.dtype == np.float64
+    assert matrix.shape == (len(matrix), len(matrix))
     return ctypes.byref(ctypes.c_int(len(matrix)))
 
 
