@@ -18,7 +18,7 @@ FEATURE_CUTOFF = 1e-10
 
 _MOST_PASSES = 500
 
-_LANCZOS_FROM, _LANCZOS_UP_TO = 120, 600  # points
+_LANCZOS_FROM, _LANCZOS_ALWAYS, _LANCZOS_UP_TO = 120, 600, 1500  # points
 
 
 @team()
@@ -35,7 +35,7 @@ def leading_eigenpairs(
     count = min(count, len(gram))
     if pairs := _of_features(gram, tol):
         return pairs.first(count)
-    if method == "auto" and _LANCZOS_FROM <= len(gram) <= _LANCZOS_UP_TO and 8 * count < len(gram):
+    if method == "auto" and _suits_lanczos(len(gram), count):
         return lanczos(gram, count, tol, seed) or dense(gram, count, tol)
     if _goes_dense(gram, count, method):
         return dense(gram, count, tol)
@@ -81,6 +81,13 @@ def _of_features(gram: Gram, tol: float) -> Eigenpairs | None:
     vectors, roots, directions = significant_svd(features, FEATURE_CUTOFF)
     values = roots**2
     return Eigenpairs(values, vectors, vectors * values, EPSILON, 1, tol >= EPSILON, directions.T)
+
+
+def _suits_lanczos(size: int, count: int) -> bool:
+    """Its certificate costs size³, and Davidson's steps grow with the count."""
+    roomy = 16 * size**2 <= memory.working_bytes()
+    most = min(_LANCZOS_ALWAYS + 30 * count * roomy, _LANCZOS_UP_TO)
+    return _LANCZOS_FROM <= size <= most and 8 * count < size
 
 
 def _goes_dense(gram: Gram, count: int, method: str) -> bool:

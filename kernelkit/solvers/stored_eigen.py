@@ -1,5 +1,7 @@
 """Eigensolvers that hold the whole matrix."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
@@ -28,7 +30,7 @@ def lanczos(gram: Gram, count: int, tol: float, seed: int) -> Eigenpairs | None:
     out, all eigenvalues lie below the last found: a Cholesky factorisation shows that.
     """
     matrix, rng = gram.block(), np.random.default_rng(seed)
-    operator = LinearOperator(matrix.shape, matrix.dot, dtype=np.float64)
+    operator = LinearOperator(matrix.shape, partial(blas.dsymv, 1.0, matrix.T), dtype=np.float64)
     try:
         values, vectors = eigsh(operator, count, which="LA", tol=tol / 10, maxiter=30, rng=rng)
     except ArpackError:

@@ -42,6 +42,7 @@ CASES = [
     case("small", "kernel PCA, 100 rows", fit, "letter", 1 / 16, 2, 100, quick=True),
     case("small", "kernel PCA, 300 rows", fit, "letter", 1 / 16, 2, 300),
     case("small", "kernel PCA, 1,000 rows", fit, "letter", 1 / 16, 5, 1000, quick=True),
+    case("small", "kernel PCA, 1,000 rows, 50 components", fit, "protein_casp", 1 / 9, 50, 1000),
     case("bulk", "transform, letter", transform, "letter", 1 / 16, 2, 8000, None),
     case("bulk", "transform, usps", transform, "usps", 1 / 256, 50, 4000, None, std=False),
     case("one row", "transform, letter", transform, "letter", 1 / 16, 2, 3000, 1),

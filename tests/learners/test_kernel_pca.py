@@ -66,3 +66,11 @@ def test_none_takes_every_component(kernel, rank, solver):
     model = kk.KernelPCA(kernel, None, solver=solver).fit(rows(70)[0])
     assert model.n_components_ == len(model.get_feature_names_out()) == rank
     assert model.explained_variance_ratio_.sum() == pytest.approx(1)
+
+
+def test_many_components_of_a_thousand_rows(solver):
+    X = rows(1000)[0]
+    reference = decomposition.KernelPCA(40, kernel="rbf", gamma=0.3, eigen_solver="dense").fit(X)
+    model = kk.KernelPCA(kk.RBF(gamma=0.3), 40, solver=solver).fit(X)
+    assert model.converged_
+    np.testing.assert_allclose(model.eigenvalues_, reference.eigenvalues_, rtol=1e-9)
