@@ -194,4 +194,4 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         given = list(self.alpha) if np.ndim(self.alpha) else [self.alpha]
         if len(given) not in (1, target_count):
             raise ValueError(f"alpha has {len(given)} values, but y has {target_count} targets")
-        return np.resize([checked(each, "alpha", NOT_NEGATIVE) for each in given], target_count)
+        return np.full(target_count, [checked(each, "alpha", NOT_NEGATIVE) for each in given])

@@ -75,7 +75,7 @@ class _Guard:
         with self.lock:
             if not self.holders:
                 limits = [library.num_threads for library in _libraries()]
-                self.allowed = min(limits, default=os.cpu_count() or 1)
+                self.allowed = min(limits) if limits else os.cpu_count() or 1
                 shared = _blas(process_wide=True)
                 self.earlier = _set_limits(shared, [1] * len(shared))
             self.holders += 1

@@ -1,5 +1,6 @@
 """Preconditioned conjugate gradients for (A + αI)z = t, with the residual measured in float64."""
 
+import copy
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from kernelkit.runtime.progress import Report, share_done
 from kernelkit.solvers.dense import column_dots, ratio
 
 MOST_STEPS = 2000
+
+_STATE = ("solution", "residual", "lengths", "noises")
 
 
 class Attempt(NamedTuple):
@@ -32,39 +35,41 @@ class ConjugateGradients:
     """Solves for all right-hand sides side by side, and keeps the best solution that it has met."""
 
     system: WeightedGram
-    alpha: float | Floats  # or one for each column
+    alpha: Floats  # one for each column
     right: Floats  # columns of length 1, or 0
     tol: float
     report: Report
     steps: int = 0
-    error: float = attrs.field(init=False)
     solution: Floats = attrs.field(init=False)
     residual: Floats = attrs.field(init=False)
+    lengths: Floats = attrs.field(init=False)  # of the residual's columns
+    noises: Floats = attrs.field(init=False)  # how uncertain the kernel's rounding leaves each
 
     def __attrs_post_init__(self) -> None:
-        self.solution, self.residual = np.zeros_like(self.right), self.right.copy()
-        self.error = _longest(self.residual)
+        self.solution, self.residual = np.zeros(self.right.shape), self.right.copy()
+        self.lengths, self.noises = _lengths(self.right), np.zeros(self.right.shape[1])
 
-    def noise(self, solution: Floats | None = None) -> float:
-        """How far rounding in the kernel's entries leaves the residual uncertain."""
-        return float(self._noises(self.solution if solution is None else solution).max())
+    @property
+    def error(self) -> float:
+        """The longest column of the residual."""
+        return float(self.lengths.max())
 
     def errors(self) -> Floats:
         """Each column's residual, with its uncertainty."""
-        return np.linalg.norm(self.residual, axis=0) + self._noises(self.solution)  # type: ignore[no-any-return]
+        return self.lengths + self.noises
 
     def run_on(self, columns: Indices, attempt: Attempt) -> Mask:
         """`run` for some of the columns. Says for each whether it is as good as it can get."""
-        alphas = np.broadcast_to(self.alpha, self.right.shape[1])[columns]
-        part = ConjugateGradients(
-            self.system, alphas, self.right[:, columns], self.tol, self.report
-        )
-        part.solution, part.residual = self.solution[:, columns], self.residual[:, columns]
-        part.error = _longest(part.residual)
-        settled = part.run(attempt)
-        self.solution[:, columns], self.residual[:, columns] = part.solution, part.residual
-        self.error, self.steps = _longest(self.residual), self.steps + part.steps
-        return (part.errors() <= self.tol) | (settled & (part.errors() < 2 * part.noise()))
+        part = copy.copy(self)
+        part.steps = 0
+        for name in (*_STATE, "alpha", "right"):
+            setattr(part, name, getattr(self, name).take(columns, axis=-1))
+        settled, errors = part.run(attempt), part.errors()
+        for name in _STATE:
+            getattr(self, name)[..., columns] = getattr(part, name)
+        self.steps += part.steps
+        floor = 2 * float(part.noises.max())
+        return (errors <= self.tol) | (settled & (errors < floor))
 
     def _noises(self, solution: Floats) -> Floats:
         rounding = self.system.rounding()
@@ -83,13 +88,14 @@ class ConjugateGradients:
                     self.steps = 1
                 else:
                     self._descend(operator, attempt.invert, last_step)
-            if self.error + self.noise() <= self.tol:
+            error, noise = self.error, self.noises.max()
+            if error + noise <= self.tol:
                 return True
-            if attempt.fast is not None and self.error < self.noise():
+            if attempt.fast is not None and error < noise:
                 return True  # what is left is rounding in the kernel
-            if self.error > before / 8 and operator is not self.system:
+            if error > before / 8 and operator is not self.system:
                 operator = self.system
-            elif self.error > before / 2 or self.error < self.noise():
+            elif error > before / 2 or error < noise:
                 break
         return False
 
@@ -124,7 +130,7 @@ class ConjugateGradients:
                 break
             smooth_x += share * (x - smooth_x)
             smooth_r += share * (r - smooth_r)
-            history.append(_longest(smooth_r))
+            history.append(float(_lengths(smooth_r).max()))
             self.report(share_done(1.0, history[-1], self.tol))
             if self._is_hopeless(history, smooth_x):
                 break
@@ -134,17 +140,18 @@ class ConjugateGradients:
         """Measure the true residual, and keep the columns that are better than those so far."""
         best = self.system.project(solution)
         residual = self.right - self.system.matmul(best) - self.alpha * best
-        better = column_dots(residual, residual) < column_dots(self.residual, self.residual)
-        self.solution[:, better], self.residual[:, better] = best[:, better], residual[:, better]
-        self.error = _longest(self.residual)
+        lengths = _lengths(residual)
+        better = lengths < self.lengths
+        for name, new in zip(_STATE, (best, residual, lengths, self._noises(best)), strict=True):
+            np.copyto(getattr(self, name), new, where=better)
 
     def _is_hopeless(self, history: list[float], solution: Floats) -> bool:
         """Whether the residual has sunk into rounding, or all but stopped falling."""
         if len(history) % 10:
             return False
         stalled = len(history) >= 200 and history[-1] > 0.9 * history[len(history) // 2]
-        return stalled or history[-1] < self.noise(solution) / 4
+        return stalled or bool(history[-1] < self._noises(solution).max() / 4)
 
 
-def _longest(columns: Floats) -> float:
-    return math.sqrt(column_dots(columns, columns).max())
+def _lengths(columns: Floats) -> Floats:
+    return np.sqrt(column_dots(columns, columns))

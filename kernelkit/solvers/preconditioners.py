@@ -61,13 +61,13 @@ def precondition_and_solve(
         left = _with_low_rank(solver, alphas, left, fallback, seed)
     if method != "cholesky" and fallback == math.inf:
         return
-    for band in _bands(system, alphas, left):
+    for band in _bands(system, alphas, left) if len(left) > 1 else ():
         middle = math.sqrt(alphas[band].min()) * math.sqrt(alphas[band].max())
         if (lower := cholesky.factor(_shifted(system, middle))) is not None:
             invert = partial(solve_shifted, lower, alphas[band] - middle, tol=solver.tol / 2)
             left = np.setdiff1d(left, band[solver.run_on(band, Attempt(invert, 1))])
             del lower, invert
-    for alpha in np.unique(alphas[left]):
+    for alpha in sorted(set(alphas[left].tolist())):
         columns = left[alphas[left] == alpha]
         for attempt in _direct_attempts(system, alpha):
             if not len(columns := columns[~solver.run_on(columns, attempt)]):
