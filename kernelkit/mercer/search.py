@@ -38,15 +38,14 @@ def is_positive(matrix: Floats, precision: float, centred: bool) -> bool:
 
 def lowest_direction(matrix: Floats, rows: Indices, centred: bool) -> Direction:
     """The smallest eigenpair of the matrix among `rows`."""
-    tested, scale = _prepared(matrix[np.ix_(rows, rows)], centred)
+    tested, scale = _prepared(_among(matrix, rows), centred)
     values, vectors = extreme_eigenpairs(lambda: -tested.T, len(rows), 1)
     return Direction(rows, vectors[:, 0], float(-values[0] * scale))
 
 
 def is_negative(matrix: Floats, direction: Direction, precision: float, centred: bool) -> bool:
     """Whether a direction's value is below 0 beyond rounding."""
-    block = matrix[np.ix_(direction.rows, direction.rows)]
-    return direction.value < -_allowance(block, precision, centred)
+    return direction.value < -_allowance(_among(matrix, direction.rows), precision, centred)
 
 
 def shortened(
@@ -67,6 +66,11 @@ def shortened(
     return direction
 
 
+def _among(matrix: Floats, rows: Indices) -> Floats:
+    """The block of some rows, given in ascending order."""
+    return matrix if len(rows) == len(matrix) else matrix.take(rows, axis=0).take(rows, axis=1)
+
+
 def _allowance(matrix: Floats, precision: float, centred: bool) -> float:
     """How far below 0 rounding can move an eigenvalue."""
     norm = float(scipy.linalg.norm(matrix.ravel(), check_finite=False))
@@ -80,8 +84,9 @@ def _allowance(matrix: Floats, precision: float, centred: bool) -> float:
 
 def _prepared(matrix: Floats, centred: bool) -> tuple[Floats, float]:
     """A symmetric copy with entries of about 1, centred if asked, and the factor taken out."""
-    scale = float(np.abs(matrix).max()) or 1.0
-    tested = (matrix + matrix.T) / (2 * scale)
+    scale = float(max(matrix.max(), -matrix.min())) or 1.0
+    tested = matrix + matrix.T
+    tested /= 2 * scale
     if centred:
         tested -= tested.mean(axis=0)
         tested -= tested.mean(axis=1, keepdims=True)
