@@ -17,7 +17,7 @@ from kernelkit.kernels.anchored import Anchored
 from kernelkit.runtime.threads import team
 
 #: From so many outputs and rows on, and up to so many anchors, blocks go to BLAS.
-_WIDE, _MOST_HELD = 48, 10_000
+_WIDE, _MOST_HELD = 160, 10_000
 
 
 @attrs.frozen(eq=False, slots=False)
