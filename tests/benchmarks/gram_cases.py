@@ -79,6 +79,15 @@ def matmul(width, columns):
     return Contest(ours, {"scikit-learn": in_tiles}, relative_error)
 
 
+def beside_product(name, count, width, symmetric):
+    """A matrix whose cost is mostly that of the rows' dot products, beside those alone."""
+    kernel = kk.RBF(gamma=1 / width) if name == "RBF" else KERNELS[name][0]
+    X = np.random.default_rng(0).standard_normal((count, width))
+    Y = X if symmetric else X[::-1].copy()
+    ours = partial(kernel, X) if symmetric else partial(kernel, X, Y)
+    return Contest(ours, {"NumPy": lambda: X @ Y.T}, lambda *_: "")
+
+
 def mercer(name):
     X = rows("letter", 1500, std=True).X
     kernel, matrix = {
@@ -106,10 +115,25 @@ CASES = [
         for name in ("Linear", "RBF", "Laplacian", "Cosine", "compound")
     ),
     case("k(X)", "compound, 3,000 rows", matrix, "compound", 3000, 8, quick=True),
+    *(
+        case(
+            "product alone",
+            f"{name}, {'k(X)' if symmetric else 'k(X, Y)'}, {count:,} × {width:,}",
+            beside_product, name, count, width, symmetric,
+        )
+        for name, count, width, symmetric in [
+            ("Cosine", 10_000, 128, True),
+            ("RBF", 10_000, 128, False),
+            ("RBF", 5000, 784, True),
+            ("RBF", 5000, 784, False),
+            ("Linear", 3000, 4096, True),
+            ("RBF", 3000, 4096, False),
+        ]
+    ),
     case("small", "k(X), 100 rows", matrix, "RBF", 100, 8, quick=True),
     case("small", "k(X), 1,000 rows", matrix, "RBF", 1000, 8),
     case("bulk", "matmul, 8 columns", matmul, 8, 1),
     case("bulk", "matmul, 128 columns, 10 vectors", matmul, 128, 10),
     case("check_mercer", "refuted, 1,500 rows", mercer, "refuted"),
     case("check_mercer", "unrefuted, 1,500 rows", mercer, "unrefuted"),
-]
+]  # fmt: skip

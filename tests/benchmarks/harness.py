@@ -89,6 +89,7 @@ def _time(call):
     time.sleep(_SETTLE)
     start, calls = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < _SHORTEST_TIMING or not calls:
+        result = None  # or a quick call, which is repeated, would need twice the memory
         result, calls = call(), calls + 1
     return elapsed / calls / getattr(call, "share", 1), result
 
