@@ -107,7 +107,9 @@ def davidson(
 ) -> Eigenpairs:
     size = len(gram)
     block = min(size, count + 2 + count // 4)
-    capacity = min(size, max(3 * block, min(10 * block + 40, largest_rank(size) // 2)))
+    # A wider space saves a pass or two, but each pass finds the eigenpairs of the whole space.
+    wanted = min(10 * block + 40, 3 * block + 150, largest_rank(size) // 2)
+    capacity = min(size, max(3 * block, wanted))
     memory.require(
         8 * size * (2 * capacity + 6 * block),
         f"finding {count:,} components of {size:,} distinct rows",

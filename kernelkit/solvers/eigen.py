@@ -18,7 +18,7 @@ FEATURE_CUTOFF = 1e-10
 
 _MOST_PASSES = 500
 
-_LANCZOS_FROM, _LANCZOS_ALWAYS, _LANCZOS_UP_TO = 120, 600, 1500  # points
+_LANCZOS_FROM, _LANCZOS_ALWAYS, _LANCZOS_UP_TO = 120, 600, 3000  # points
 
 
 @team()
@@ -85,9 +85,10 @@ def _of_features(gram: Gram, tol: float) -> Eigenpairs | None:
 
 def _suits_lanczos(size: int, count: int) -> bool:
     """Its certificate costs size³, and Davidson's steps grow with the count."""
-    roomy = 16 * size**2 <= memory.working_bytes()
-    most = min(_LANCZOS_ALWAYS + 30 * count * roomy, _LANCZOS_UP_TO)
-    return _LANCZOS_FROM <= size <= most and 8 * count < size
+    if size <= _LANCZOS_ALWAYS:
+        return size >= _LANCZOS_FROM and 8 * count < size
+    most = min(_LANCZOS_ALWAYS + 25 * count, _LANCZOS_UP_TO)
+    return 12 * count <= size <= most and 16 * size**2 <= memory.working_bytes()
 
 
 def _goes_dense(gram: Gram, count: int, method: str) -> bool:

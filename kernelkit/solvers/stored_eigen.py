@@ -3,11 +3,12 @@
 from functools import partial
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
+from kernelkit.solvers import cholesky
 from kernelkit.solvers.dense import extreme_eigenpairs
 from kernelkit.solvers.eigenpairs import Eigenpairs, judged, noise_of
 
@@ -44,6 +45,6 @@ def lanczos(gram: Gram, count: int, tol: float, seed: int) -> Eigenpairs | None:
         1.0, vectors * values, vectors, -1.0, matrix.T, trans_b=True, overwrite_c=True
     )
     rest.flat[:: len(rest) + 1] += values[-1] * (1 + tol)
-    if not worst <= tol or lapack.dpotrf(rest, lower=True, clean=False, overwrite_a=True)[1]:
+    if not worst <= tol or cholesky.factor(rest) is None:
         return None
     return judged(gram, values, vectors, images, worst, 1, tol)

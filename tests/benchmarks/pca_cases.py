@@ -43,6 +43,8 @@ CASES = [
     case("small", "kernel PCA, 300 rows", fit, "letter", 1 / 16, 2, 300),
     case("small", "kernel PCA, 1,000 rows", fit, "letter", 1 / 16, 5, 1000, quick=True),
     case("small", "kernel PCA, 1,000 rows, 50 components", fit, "protein_casp", 1 / 9, 50, 1000),
+    case("kernel PCA, many components", "usps, 100 of 2,000 rows", fit, "usps", 0.004, 100, 2000),
+    case("kernel PCA, many components", "kin40k, 200 of 6,000", fit, "kin40k", 1 / 8, 200, 6000),
     case("bulk", "transform, letter", transform, "letter", 1 / 16, 2, 8000, None),
     case("bulk", "transform, usps", transform, "usps", 1 / 256, 50, 4000, None, std=False),
     case("one row", "transform, letter", transform, "letter", 1 / 16, 2, 3000, 1),
