@@ -84,7 +84,8 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
         costs = [checked(each.C, "C", POSITIVE) for each in learners]
         widths = [checked(each.epsilon, "epsilon", NOT_NEGATIVE) for each in learners]
         table = read_table(X)
-        targets = column_or_1d(read_targets(y, len(table)), warn=True)
+        targets = read_targets(y, len(table))
+        targets = targets if targets.ndim == 1 else column_or_1d(targets, warn=True)
         weights = read_weights(sample_weight, len(table))
         with self._fitting() as (backend, report):
             training = Training.prepare(

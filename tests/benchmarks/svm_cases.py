@@ -70,4 +70,9 @@ CASES = [
     ),
     case("one-class fit", "shuttle*, ν = 0.05", one_class, "shuttle", None, 1 / 9, 0.05),
     case("one-class fit", "covtype*, ν = 0.1", one_class, "covtype_15k", None, 1 / 54, 0.1),
+    case("small", "SVR, 150 rows", regression, "california", 150, 1 / 8, 1, 0.1),
+    case("small", "SVR, 150 rows of 256 columns", regression, "usps", 150, 1 / 256, 1, 0.1),
+    case("small", "SVR, 1,000 rows", regression, "california", 1000, 1 / 8, 1, 0.1),
+    case("small", "one-class, 150 rows of 256 columns", one_class, "usps", 150, 1 / 256, 0.5),
+    case("small", "one-class, 1,000 rows", one_class, "letter", 1000, 1 / 16, 0.5),
 ]
