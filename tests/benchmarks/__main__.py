@@ -98,6 +98,8 @@ def run_group(group, cases, rounds):
 
 
 def duration(seconds):
+    if seconds >= 100:
+        return f"{seconds:,.0f} s"
     return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1e3:.3g} ms"
 
 

@@ -226,6 +226,7 @@ def mishap(kind, learner, count):
     client = _lasting_cluster()[1]
     X, y, _ = _task(learner, "normal", count)
     model = clone(_ON_DASK[learner]).set_params(backend="dask")
+    clone(model).fit(X, y)  # or the workers' start-up would put the mishap after the fit's end
     start = time.perf_counter()
     expected = clone(model).fit(X, y).dual_coef_
     delay = (time.perf_counter() - start) * 0.6
