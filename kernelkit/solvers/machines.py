@@ -5,10 +5,9 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import store_if_faster
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.box import Box
-from kernelkit.solvers.many_qps import Options, solve_all
+from kernelkit.solvers.many_qps import Options, solve_all, store_for_smo
 from kernelkit.solvers.problems import Problems, Solutions
 
 _SAMPLED_FROM = 2000  # points
@@ -29,7 +28,7 @@ def solve_regression(
     box = Box.up_to(signs * costs[points])
     beta = np.zeros(len(points)) if start is None else box.feasible(start[points], 0.0)
     problem = Problems.single(points, targets[points] - middle - signs * epsilon, box)
-    found = solve_all(store_if_faster(gram, passes=0.5), problem, beta, options.in_units_of(spread))
+    found = solve_all(store_for_smo(gram, passes=0.5), problem, beta, options.in_units_of(spread))
     net = beta[::2] + beta[1::2]
     kept = np.flatnonzero(net)
     return attrs.evolve(
@@ -42,7 +41,7 @@ def solve_regression(
 def solve_one_class(gram: Gram, weights: Floats, nu: float, options: Options) -> Solutions:
     """Minimise ½αᵀKα with 0 ≤ α ≤ `weights`, and Σα the share `nu` of all weight."""
     options.check_size(len(gram))
-    gram = store_if_faster(gram, passes=0.5)
+    gram = store_for_smo(gram, passes=0.5)
     return _solve_one_class(gram, np.arange(len(gram)), weights, nu, options)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import StoredGram
+from kernelkit.gram.stored import StoredGram, store_if_faster
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import run_all
 from kernelkit.solvers import cvxopt_qp
@@ -16,6 +16,7 @@ from kernelkit.solvers.problems import GAP, Problems, Solutions, errors, unsolve
 from kernelkit.solvers.qp import finish, first_budgets
 from kernelkit.solvers.smo import Matrices, run_smo
 
+_SMALL_UP_TO = 700  # points
 _SINGLE_FROM = 4e5  # nanoseconds for the problems' matrices
 _BY_ENTRIES_UP_TO = 5000  # variables; beyond them, a shortcut for products pays for its overhead
 
@@ -47,6 +48,11 @@ class Batch(NamedTuple):
     numbers: Indices
     gram: StoredGram
     rows: Indices
+
+
+def store_for_smo(gram: Gram, passes: float) -> Gram:
+    """`store_if_faster`. Of a small matrix, descents and measurements read all about twice."""
+    return store_if_faster(gram, max(passes, 2) if len(gram) <= _SMALL_UP_TO else passes)
 
 
 def solve_all(

@@ -8,10 +8,10 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import StoredGram, store_if_faster
+from kernelkit.gram.stored import StoredGram
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.box import Box
-from kernelkit.solvers.many_qps import Batch, Options, solve_all
+from kernelkit.solvers.many_qps import Batch, Options, solve_all, store_for_smo
 from kernelkit.solvers.problems import Problems, Solutions
 
 #: Pairs of up to so many points are solved on stored matrices, which hold two bands of classes.
@@ -40,7 +40,7 @@ def solve_pairs(
     native = gram.by_entries().is_native
     largest = _SMALL_IF_NATIVE if native else _SMALL
     reads = np.where(sizes <= largest, 1.0, 0.25 if native else 0.5)
-    gram = store_if_faster(gram, passes=np.square(sizes, dtype=float) @ reads / len(gram) ** 2)
+    gram = store_for_smo(gram, passes=np.square(sizes, dtype=float) @ reads / len(gram) ** 2)
     if start is not None:
         own, others = labels[problems.points], ends.sum(axis=1).repeat(sizes)
         others -= own
