@@ -40,6 +40,7 @@ CASES = [
     case("kernel PCA fit", "covtype, 20 components", fit, "covtype_15k", 1 / 54, 20, None),
     case("kernel PCA fit", "protein*, 10,000 rows, 5", fit, "protein_casp", 1 / 9, 5, 10_000),
     case("small", "kernel PCA, 100 rows", fit, "letter", 1 / 16, 2, 100, quick=True),
+    case("small", "kernel PCA, 150 rows, 20 components", fit, "usps", 1 / 256, 20, 150),
     case("small", "kernel PCA, 300 rows", fit, "letter", 1 / 16, 2, 300),
     case("small", "kernel PCA, 1,000 rows", fit, "letter", 1 / 16, 5, 1000, quick=True),
     case("small", "kernel PCA, 1,000 rows, 50 components", fit, "protein_casp", 1 / 9, 50, 1000),

@@ -73,6 +73,7 @@ CASES = [
     case("small", "SVR, 150 rows", regression, "california", 150, 1 / 8, 1, 0.1),
     case("small", "SVR, 150 rows of 256 columns", regression, "usps", 150, 1 / 256, 1, 0.1),
     case("small", "SVR, 1,000 rows", regression, "california", 1000, 1 / 8, 1, 0.1),
+    case("small", "one-class, 100 rows", one_class, "california", 100, 1 / 8, 0.5),
     case("small", "one-class, 150 rows of 256 columns", one_class, "usps", 150, 1 / 256, 0.5),
     case("small", "one-class, 1,000 rows", one_class, "letter", 1000, 1 / 16, 0.5),
 ]
