@@ -93,9 +93,9 @@ class _Subspace:
         )
         return values[::-1][:count], vectors, images
 
-    def make_room(self, count: int) -> None:
-        """Keep only the better half, if `count` more vectors would not fit."""
-        capacity, size = self.basis.shape
+    def make_room(self, count: int, capacity: int) -> None:
+        """Keep the best for half a `capacity`, if `count` more vectors would not fit in it."""
+        size = self.basis.shape[1]
         if self.used + count > capacity < size:
             kept = capacity // 2
             values, self.basis[:kept], self.images[:kept] = self.ritz(kept)
@@ -107,9 +107,7 @@ def davidson(
 ) -> Eigenpairs:
     size = len(gram)
     block = min(size, count + 2 + count // 4)
-    # A wider space saves a pass or two, but each pass finds the eigenpairs of the whole space.
-    wanted = min(10 * block + 40, 3 * block + 150, largest_rank(size) // 2)
-    capacity = min(size, max(3 * block, wanted))
+    capacity = min(size, max(3 * block, min(10 * block + 40, largest_rank(size) // 2)))
     memory.require(
         8 * size * (2 * capacity + 6 * block),
         f"finding {count:,} components of {size:,} distinct rows",
@@ -134,7 +132,9 @@ def davidson(
             break
         sought = np.flatnonzero(errors[: count + 2] > tol)
         new = preconditioner.correct(residuals[sought], values[sought])
-        space.make_room(len(new))
+        # Each pass finds all the space's eigenpairs. Only a flat spectrum repays a wide one.
+        flat = values[-1] > 0.9 * values[:count][-1]
+        space.make_room(len(new), capacity if flat else min(capacity, 3 * block + 150))
     return judged(gram, values, vectors.T, images.T, worst, iteration, tol).first(count)
 
 

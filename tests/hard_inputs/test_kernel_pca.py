@@ -77,3 +77,10 @@ def test_linear_kernel_gives_pca(make, container):
     scores, expected = model.fit_transform(container(X)), pca.fit_transform(X)
     assert_allclose(scores * np.sign(scores[0] * expected[0]), expected, atol=1e-7)
     assert_allclose(model.explained_variance_ratio_, pca.explained_variance_ratio_)
+
+
+def test_a_flat_spectrum_takes_few_passes():
+    X = np.random.default_rng(0).normal(size=(1500, 10))
+    model = kk.KernelPCA(kk.RBF(gamma=6), 60, solver="krylov").fit(X)
+    assert model.converged_
+    assert model.n_iter_ <= 20  # a space of three blocks takes over 30
