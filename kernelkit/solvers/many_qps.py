@@ -12,6 +12,7 @@ from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import run_all
 from kernelkit.solvers import cvxopt_qp
 from kernelkit.solvers.precision import coarse_twin
+from kernelkit.solvers.primal import recover_weights
 from kernelkit.solvers.problems import GAP, Problems, Solutions, errors, unsolved
 from kernelkit.solvers.qp import finish, first_budgets
 from kernelkit.solvers.smo import Matrices, run_smo
@@ -89,7 +90,9 @@ def solve_all(
         for number in hard[alone]:
             go_on(number)
         run_all(go_on, hard[~alone].tolist())
-    return Solutions.of(problems, beta, outcomes, tol, options.unit)
+    features = None if errors(outcomes).max() <= tol else gram.features()
+    normals = None if features is None else recover_weights(features, problems, beta, outcomes, tol)
+    return Solutions.of(problems, beta, outcomes, tol, options.unit, normals)
 
 
 def _reporter(report: Report, outcomes: Floats, sizes: Floats, tol: float) -> Callable[[], None]:

@@ -74,6 +74,7 @@ class Solutions:
     ----------
     problems, points, coefficients : for each β that is not 0: its problem, its point and its value
     intercepts, objectives, residuals, iterations : a value for each problem
+    normals : a column of weights on explicit features for each, if that is more exact than Φᵀβ
     """
 
     problems: Indices
@@ -84,11 +85,13 @@ class Solutions:
     residuals: Floats
     iterations: Indices
     converged: bool
+    normals: Floats | None
 
     @classmethod
     def of(
-        cls, problems: Problems, beta: Floats, outcomes: Floats, tol: float, unit: float
-    ) -> "Solutions":
+        cls, problems: Problems, beta: Floats, outcomes: Floats, tol: float, unit: float,
+        normals: Floats | None,
+    ) -> "Solutions":  # fmt: skip
         """From all variables, end to end. The residuals become multiples of `unit`."""
         kept = np.flatnonzero(beta)
         numbers = np.searchsorted(problems.starts, kept, side="right") - 1
@@ -96,5 +99,5 @@ class Solutions:
         return cls(
             numbers, problems.points[kept], beta[kept], outcomes[:, INTERCEPT].copy(),
             outcomes[:, OBJECTIVE].copy(), residuals / unit, outcomes[:, STEPS].astype(np.intp),
-            bool(residuals.max() <= tol),
+            bool(residuals.max() <= tol), normals,
         )  # fmt: skip

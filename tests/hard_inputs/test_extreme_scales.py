@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelkit as kk
@@ -85,3 +86,25 @@ def test_a_width_for_each_column_keeps_the_digits_of_timestamps(each, one, conta
     rows = container(ticks + 1.7e12)
     assert_allclose(each(rows[:50], rows), one(ticks[:50], ticks), atol=1e-12)
     assert_allclose(each(rows), one(ticks), atol=1e-12)
+
+
+@pytest.mark.parametrize("scales", [[1e7, 1, 1, 1, 1], [1e12, 1e6, 1, 1, 1]])
+@pytest.mark.parametrize(
+    ("learner", "method", "targets"),
+    [
+        ("SVC", "decision_function", y),
+        ("SVC", "decision_function", np.digitize(X[:, 0] + X[:, 2] + np.sin(9 * X[:, 3]), [-1, 1])),
+        ("SVR", "predict", X[:, 0] - X[:, 2] + np.sin(9 * X[:, 3])),
+    ],
+    ids=["two classes", "three classes", "regression"],
+)
+def test_linear_svm_keeps_columns_beside_a_huge_one(learner, method, targets, scales):
+    # A column 30 times too large is already all but free of the penalty.
+    mild, huge = X * np.minimum(scales, 30), (X + 3) * scales
+    peer = getattr(svm, learner)(kernel="linear", tol=1e-4).fit(mild, targets)
+    with pytest.warns(ConvergenceWarning, match="scale"):
+        model = getattr(kk, learner)(kk.Linear()).fit(huge, targets)
+    assert_allclose(
+        huge @ model.coef_.T + model.intercept_, mild @ peer.coef_.T + peer.intercept_, atol=0.05
+    )
+    assert_allclose(getattr(model, method)(huge), getattr(peer, method)(mild), atol=0.05)
