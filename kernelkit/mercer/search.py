@@ -9,6 +9,7 @@ import scipy.linalg
 from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import has_users_values
+from kernelkit.solvers import cholesky
 from kernelkit.solvers.dense import extreme_eigenpairs
 
 #: Rounding each entry by a share ε moves an eigenvalue by at most ε‖K‖_F. These are that ε, with
@@ -33,7 +34,7 @@ def is_positive(matrix: Floats, precision: float, centred: bool) -> bool:
     """Whether no eigenvalue is negative beyond rounding. Cholesky tells faster than eigenvalues."""
     tested, scale = _prepared(matrix, centred)
     tested.flat[:: len(tested) + 1] += _allowance(matrix, precision, centred) / scale + 1e-300
-    return not scipy.linalg.lapack.dpotrf(tested.T, clean=0, overwrite_a=1)[1]
+    return cholesky.factor(np.asfortranarray(tested.T)) is not None
 
 
 def lowest_direction(matrix: Floats, rows: Indices, centred: bool) -> Direction:

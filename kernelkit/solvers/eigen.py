@@ -37,7 +37,7 @@ def leading_eigenpairs(
         return pairs.first(count)
     if method == "auto" and _suits_lanczos(len(gram), count):
         return lanczos(gram, count, tol, seed) or dense(gram, count, tol)
-    if _goes_dense(gram, count, method):
+    if _goes_dense(len(gram), count, method):
         return dense(gram, count, tol)
     fallback = method == "auto" and 24 * len(gram) ** 2 <= memory.working_bytes()
     passes = 20 + len(gram) / 2 / (count + gram.cost / FLOP_COST) if fallback else _MOST_PASSES
@@ -59,7 +59,7 @@ def eigenpairs_holding(
     goal, count = share * gram.diagonal().sum(), min(16, len(gram))
     every = _of_features(gram, tol)
     while True:
-        if every or _goes_dense(gram, 8 * count if share == 1 else count, method):
+        if every or _goes_dense(len(gram), 8 * count if share == 1 else count, method):
             count = len(gram)
         pairs = every or leading_eigenpairs(
             gram, count, tol=tol, method=method, seed=seed, report=report
@@ -88,9 +88,10 @@ def _suits_lanczos(size: int, count: int) -> bool:
     if size <= _LANCZOS_ALWAYS:
         return size >= _LANCZOS_FROM and 8 * count < size
     most = min(_LANCZOS_ALWAYS + 25 * count, _LANCZOS_UP_TO)
-    return 12 * count <= size <= most and 16 * size**2 <= memory.working_bytes()
+    fits = 16 * size**2 <= memory.working_bytes()
+    return size <= most and fits and not _goes_dense(size, count, "auto")
 
 
-def _goes_dense(gram: Gram, count: int, method: str) -> bool:
-    crowded = len(gram) < _LANCZOS_FROM or 12 * count > len(gram)
+def _goes_dense(size: int, count: int, method: str) -> bool:
+    crowded = size < _LANCZOS_FROM or 12 * count > size
     return method == "dense" or (method == "auto" and crowded)
