@@ -13,9 +13,9 @@ from kernelkit.arrays import Floats
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table, as_dense
 from kernelkit.gram import bind
+from kernelkit.gram.backends.tiled import TiledGram
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
-from kernelkit.gram.tiled import TiledGram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Function, Precomputed
 from kernelkit.kernels.text import Spectrum, Subsequence

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import kernelkit as kk
-from kernelkit.gram.cpu.fused import FusedGram
+from kernelkit.gram.backends.cpu.fused import FusedGram
 from kernelkit.testing import check_kernel
 from tests.expressions import squared_distances
 from tests.tables import MIXED, people

@@ -52,7 +52,7 @@ class Table:
     names : the columns' names, if they came with any
     other : the columns that are not numbers, by position, as object arrays
     row_ids, column_ids : the positions in the user's input; `None` if they are unchanged
-    shared : during a search, the primitives that are kept for the input (`gram/shared.py`)
+    shared : during a search, the primitives that are kept for the input
     """
 
     values: Matrix

@@ -31,7 +31,7 @@ class Select:
             raise ValueError(f"the columns {self.columns} name the same column twice")
         return table.select(self.columns)
 
-    def pull(self, table: Table, gradient: Floats) -> Floats:
+    def pullback(self, table: Table, gradient: Floats) -> Floats:
         result = np.zeros((len(table), table.width))
         result[:, table.positions(self.columns)] = gradient
         return result
@@ -56,7 +56,7 @@ class Rescale:
         values *= factor
         return table.with_values(values)
 
-    def pull(self, table: Table, gradient: Floats) -> Floats:
+    def pullback(self, table: Table, gradient: Floats) -> Floats:
         result = gradient.copy()
         result[:, self.positions] *= self.factor
         return result
@@ -100,7 +100,7 @@ class Stretch:
         shift = np.where(np.abs(first) > 1e3 * np.abs(last - first), first, 0.0)
         return Rescale(np.arange(count), shift, np.array(self.factors))(table)
 
-    def pull(self, table: Table, gradient: Floats) -> Floats:
+    def pullback(self, table: Table, gradient: Floats) -> Floats:
         return np.multiply(gradient, self.factors)
 
 
@@ -121,7 +121,7 @@ class UnitRows:
         values /= np.linalg.norm(values, axis=1, keepdims=True).clip(min=1.0)
         return table.with_values(values)
 
-    def pull(self, table: Table, gradient: Floats) -> Floats:
+    def pullback(self, table: Table, gradient: Floats) -> Floats:
         units, lengths = self(table).values, np.hypot.reduce(np.abs(table.values), axis=1)
         across: Floats = gradient - units * (units * gradient).sum(axis=1, keepdims=True)
         return across / np.where(lengths > 0, lengths, np.inf)[:, None]
@@ -145,7 +145,7 @@ class Circle:
         arrays = (points.ravel(), columns, 2 * values.indptr.astype(np.intp))
         return Table(sparse.csr_array(arrays, shape=shape), row_ids=table.row_ids)
 
-    def pull(self, table: Table, gradient: Floats) -> Floats:
+    def pullback(self, table: Table, gradient: Floats) -> Floats:
         points = self(table).values
         along: Floats = (
             gradient[:, ::2] * (1 - points[:, 1::2]) + gradient[:, 1::2] * points[:, ::2]
@@ -165,7 +165,7 @@ class NonNegative:
             table.refuse(lambda values: values < 0, "negative value", "", advice)
         return table
 
-    def pull(self, table: Table, gradient: Floats) -> Floats:
+    def pullback(self, table: Table, gradient: Floats) -> Floats:
         return gradient
 
 

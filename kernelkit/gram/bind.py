@@ -4,14 +4,14 @@ from scipy import sparse
 
 from kernelkit.formula.affine import Affine
 from kernelkit.formula.program import Program
-from kernelkit.gram.cpu.fused import FusedGram
-from kernelkit.gram.cpu.generate import can_compile
-from kernelkit.gram.linear import LinearGram
+from kernelkit.gram.backends.cpu.fused import FusedGram
+from kernelkit.gram.backends.cpu.generate import can_compile
+from kernelkit.gram.backends.tiled import TiledGram
+from kernelkit.gram.operators.linear import LinearGram
+from kernelkit.gram.operators.planned import PlannedGram
+from kernelkit.gram.operators.summed import SummedGram
 from kernelkit.gram.plan import Metric, Plan, Primitive
-from kernelkit.gram.planned import PlannedGram
 from kernelkit.gram.points import Points
-from kernelkit.gram.summed import SummedGram
-from kernelkit.gram.tiled import TiledGram
 
 #: Entries × (columns + 16) from which the compiled loop takes over. The choice depends on sizes
 #: alone, never on what happens to be compiled, so the same input always gives the same bits.

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kernelkit.arrays import EPSILON, Floats, Indices
-from kernelkit.gram.port import Native
+from kernelkit.gram.compiled import CompiledTask
 
 
 class Gram(ABC):
@@ -20,14 +20,14 @@ class Gram(ABC):
     symmetric : whether the rows and the columns are the same points
     cost : a rough time in nanoseconds for one entry, for choosing between methods
     thread_safe : whether several threads may use it at once
-    is_native : whether it is symmetric and has `native`
+    is_compiled : whether it is symmetric and has `native`
     """
 
     shape: tuple[int, int]
     symmetric: bool
     cost: float
     thread_safe = True
-    is_native = False
+    is_compiled = False
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -75,7 +75,7 @@ class Gram(ABC):
         """The matrix of some of the points of a symmetric one. They may be repeated."""
         return _Subset(self, indices)
 
-    def coarse(self) -> Gram | None:
+    def in_float32(self) -> Gram | None:
         """A faster twin that works in float32, if there is one. It may overflow in silence."""
         return None
 
@@ -83,7 +83,7 @@ class Gram(ABC):
         """The same matrix without any shortcut for products, if then it is native."""
         return self
 
-    def native(self, threads: int) -> Native:
+    def compiled_task(self, threads: int) -> CompiledTask:
         """This operator as a compiled task, with room for so many threads to run it at once."""
         raise NotImplementedError
 
@@ -122,8 +122,8 @@ class _Subset(Gram):
         features = self.whole.features()
         return None if features is None else features[self.indices]
 
-    def coarse(self) -> Gram | None:
-        coarse = self.whole.coarse()
+    def in_float32(self) -> Gram | None:
+        coarse = self.whole.in_float32()
         return None if coarse is None else coarse.subset(self.indices)
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:

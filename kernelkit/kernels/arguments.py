@@ -5,8 +5,8 @@ from typing import Any
 from kernelkit.data.read import align, read_table
 from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
-from kernelkit.kernels.anchored import anchor
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.binding import bind_kernel
 from kernelkit.kernels.opaque import Function, Precomputed
 
 
@@ -15,7 +15,7 @@ def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
     left = read_table(X)
     if Y is None:
         check_square(kernel, left)
-        return anchor(kernel._resolve(left, None), left).gram()
+        return bind_kernel(kernel._resolve(left, None), left).gram()
     if not kernel._is_resolved:
         raise ValueError(
             f"{kernel!r} depends on its training rows, so k(X, Y) is ambiguous; call "
@@ -25,12 +25,12 @@ def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
     if isinstance(kernel, Precomputed):
         left = align(left, None, len(right), "Precomputed(), with a column for each row of Y,")
     elif Y is X and not any(isinstance(part, Function) for part in kernel._walk()):
-        return anchor(kernel, left).gram()  # a function's asymmetry must not be mirrored away
+        return bind_kernel(kernel, left).gram()  # a function's asymmetry must not be mirrored away
     elif left.width != right.width and not (left.names and right.names):
         raise ValueError(f"X has {left.width} columns, but Y has {right.width}")
     else:
         left = align(left, right.names, right.width, "Y", kernel._columns_used(right))
-    return anchor(kernel, right).against(left)
+    return bind_kernel(kernel, right).against(left)
 
 
 def check_square(kernel: Kernel, table: Table) -> None:

@@ -28,8 +28,8 @@ class Standardize:
     def __call__(self, table: Table) -> Table:
         return self._rescale(table)(table) if self.moments else table
 
-    def pull(self, table: Table, gradient: Floats) -> Floats:
-        return self._rescale(table).pull(table, gradient) if self.moments else gradient
+    def pullback(self, table: Table, gradient: Floats) -> Floats:
+        return self._rescale(table).pullback(table, gradient) if self.moments else gradient
 
     def _rescale(self, table: Table) -> Rescale:
         columns, means, deviations = zip(*self.moments, strict=True)

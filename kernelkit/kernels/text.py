@@ -5,7 +5,7 @@ import attrs
 from kernelkit.data.table import Table
 from kernelkit.data.tokens import Categories, Substrings, Text
 from kernelkit.formula.expression import Expression
-from kernelkit.gram.cpu.subsequence import LONGEST, CommonSubsequences
+from kernelkit.gram.backends.cpu.subsequence import LONGEST, CommonSubsequences
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import SHARE, WHOLE, parameter

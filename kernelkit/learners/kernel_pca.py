@@ -12,20 +12,20 @@ from kernelkit.data.batches import is_dask_array
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table, as_dense
 from kernelkit.data.targets import read_weights
-from kernelkit.gram.centred import CentredGram, WeightedGram
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import store_unless_narrow
+from kernelkit.gram.operators.centred import CentredGram, WeightedGram
+from kernelkit.gram.operators.stored import store_unless_narrow
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
-from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
-from kernelkit.learners.components import exact_components, feature_components, landmark_components
-from kernelkit.learners.feature_space import Subspace
-from kernelkit.learners.landmarks import Landmarked, stages
-from kernelkit.learners.training import Training
 from kernelkit.mercer.report import abbreviated
+from kernelkit.model.components import exact_components, feature_components, landmark_components
+from kernelkit.model.landmarks import Landmarked, stages
+from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
+from kernelkit.model.subspace import Subspace
+from kernelkit.model.training import Training
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.eigen import eigenpairs_holding, leading_eigenpairs
+from kernelkit.solvers.eigen.solve import eigenpairs_holding, leading_eigenpairs
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):  # type: ignore[misc]

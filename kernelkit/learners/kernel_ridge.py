@@ -13,14 +13,14 @@ from kernelkit.data.table import Table
 from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
-from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
-from kernelkit.learners.expansion import Expansion
-from kernelkit.learners.explain import explain
-from kernelkit.learners.landmarks import Landmarked, stages
-from kernelkit.learners.training import Training
+from kernelkit.model.expansion import Expansion
+from kernelkit.model.explain import explain
+from kernelkit.model.landmarks import Landmarked, stages
+from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
+from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.ridge import RidgeSolution, solve_ridge
-from kernelkit.solvers.streamed_ridge import StreamedSolution, solve_streamed_ridge
+from kernelkit.solvers.ridge.solve import RidgeSolution, solve_ridge
+from kernelkit.solvers.ridge.streamed import StreamedSolution, solve_streamed_ridge
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ignore[misc]
@@ -49,7 +49,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
     converged_, n_iter_ : whether `tol` was met, and the number of conjugate-gradient steps
     """
 
-    _path_parameters = ("alpha",)
+    path_parameters = ("alpha",)
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to one target, or to a column for each of several."""
-        self._fit_each([self], X, y, sample_weight)
+        self.fit_path([self], X, y, sample_weight)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -99,7 +99,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         return shares if self.dual_coef_.ndim == 2 else {n: s[:, 0] for n, s in shares.items()}
 
     @team()
-    def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+    def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         self._check_settings(solver=("auto", "cholesky", "cg"), fit_intercept=(True, False))
         fit = self._fit_exact if self.rank is None else self._fit_on_landmarks
         fit(learners, X, y, sample_weight)
@@ -176,8 +176,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
             self._warn_unconverged(
                 found.candidates, "a relative error", error, "raise alpha or tol"
             )
-        intercept = offsets + found.anchored.lost_offset(coefficients, None)
-        expansion = Expansion(found.anchored, coefficients, offsets)
+        intercept = offsets + found.bound.lost_offset(coefficients, None)
+        expansion = Expansion(found.bound, coefficients, offsets)
         self._keep(
             found.rows,
             found.candidates,

@@ -8,9 +8,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from kernelkit.arrays import Floats
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
-from kernelkit.learners.base import DEFAULT_KERNEL, KernelLearner, seed_from
-from kernelkit.learners.expansion import Expansion
-from kernelkit.learners.landmarks import Landmarked
+from kernelkit.model.expansion import Expansion
+from kernelkit.model.landmarks import Landmarked
+from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import team
 
@@ -75,7 +75,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner)
             found.candidates,
             rank_=int(matrix.any(axis=0).sum()),
             relative_error_=error,
-            _expansion=Expansion(found.anchored, coefficients, np.zeros(self.rank)),
+            _expansion=Expansion(found.bound, coefficients, np.zeros(self.rank)),
             **found.fitted(),
         )
         return self

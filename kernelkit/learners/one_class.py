@@ -11,11 +11,11 @@ from kernelkit.data.read import read_table
 from kernelkit.data.targets import read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import SHARE, checked
-from kernelkit.learners.base import DEFAULT_KERNEL
 from kernelkit.learners.svm import SupportVectorMachine
-from kernelkit.learners.training import Training
+from kernelkit.model.learner import DEFAULT_KERNEL
+from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.machines import solve_one_class
+from kernelkit.solvers.qp.formulations import solve_one_class
 
 
 class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
@@ -39,7 +39,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
     converged_, n_iter_ : whether `tol` was met, and the number of SMO steps
     """
 
-    _path_parameters = ("nu",)
+    path_parameters = ("nu",)
     _cure = "raise tol"
 
     def __init__(
@@ -63,7 +63,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the region. `y` is ignored."""
-        self._fit_each([self], X, y, sample_weight)
+        self.fit_path([self], X, y, sample_weight)
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -79,7 +79,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         return np.where(self._values(X) >= 0, 1, -1)
 
     @team()
-    def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+    def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         self._check_settings()
         shares = [checked(each.nu, "nu", SHARE) for each in learners]
         table = read_table(X)

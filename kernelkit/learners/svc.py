@@ -13,12 +13,12 @@ from kernelkit.data.table import Table
 from kernelkit.data.targets import read_labels, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
-from kernelkit.learners.base import DEFAULT_KERNEL
-from kernelkit.learners.pairs import class_scores, libsvm_layout
 from kernelkit.learners.svm import SupportVectorMachine
-from kernelkit.learners.training import Training
+from kernelkit.model.learner import DEFAULT_KERNEL
+from kernelkit.model.pairs import class_scores, libsvm_layout
+from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.one_against_one import solve_pairs
+from kernelkit.solvers.qp.one_against_one import solve_pairs
 
 
 class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
@@ -47,7 +47,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
     converged_, n_iter_ : whether every pair met `tol`, and each pair's number of SMO steps
     """
 
-    _path_parameters = ("C",)
+    path_parameters = ("C",)
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows X with the labels y."""
-        self._fit_each([self], X, y, sample_weight)
+        self.fit_path([self], X, y, sample_weight)
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -105,7 +105,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
         return self.classes_[class_scores(self._expansion, table, count).argmax(axis=1)]
 
     @team()
-    def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+    def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         self._check_settings(warm_start=(True, False), decision_function_shape=("ovr", "ovo"))
         costs = [checked(each.C, "C", POSITIVE) for each in learners]
         table = read_table(X)

@@ -9,18 +9,18 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.data.distinct import Groups
 from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import store_if_faster
-from kernelkit.kernels.anchored import AnchoredRows
+from kernelkit.gram.operators.stored import store_if_faster
+from kernelkit.kernels.binding import BoundRows
 from kernelkit.kernels.dot_product import Linear
 from kernelkit.kernels.opaque import Precomputed
-from kernelkit.learners.base import KernelLearner
-from kernelkit.learners.expansion import Expansion
-from kernelkit.learners.explain import explain
-from kernelkit.learners.pairs import by_pair, libsvm_layout
-from kernelkit.learners.training import Training
+from kernelkit.model.expansion import Expansion
+from kernelkit.model.explain import explain
+from kernelkit.model.learner import KernelLearner
+from kernelkit.model.pairs import by_pair, libsvm_layout
+from kernelkit.model.training import Training
 from kernelkit.runtime.progress import Report
-from kernelkit.solvers.many_qps import Options
-from kernelkit.solvers.problems import Solutions
+from kernelkit.solvers.qp.problems import Solutions
+from kernelkit.solvers.qp.solve import Options
 
 
 class SupportVectorMachine(KernelLearner):
@@ -39,8 +39,8 @@ class SupportVectorMachine(KernelLearner):
         fitted = self._expansion
         if fitted.primal:
             return fitted.coefficients.T.copy()
-        assert isinstance(fitted.anchored, AnchoredRows)
-        return fitted.coefficients.T @ fitted.anchored.points.table.values
+        assert isinstance(fitted.bound, BoundRows)
+        return fitted.coefficients.T @ fitted.bound.points.table.values
 
     def explain(self, X: Any) -> dict[str, Floats]:
         """Split each decision value or prediction among the terms of the sum and "intercept".

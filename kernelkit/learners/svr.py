@@ -13,12 +13,12 @@ from kernelkit.data.read import read_table
 from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
-from kernelkit.learners.base import DEFAULT_KERNEL
-from kernelkit.learners.pairs import by_pair
 from kernelkit.learners.svm import SupportVectorMachine
-from kernelkit.learners.training import Training
+from kernelkit.model.learner import DEFAULT_KERNEL
+from kernelkit.model.pairs import by_pair
+from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.machines import solve_regression
+from kernelkit.solvers.qp.formulations import solve_regression
 
 
 class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
@@ -44,7 +44,7 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     converged_, n_iter_ : whether `tol` was met, and the number of SMO steps
     """
 
-    _path_parameters = ("C", "epsilon")
+    path_parameters = ("C", "epsilon")
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows X with one target y."""
-        self._fit_each([self], X, y, sample_weight)
+        self.fit_path([self], X, y, sample_weight)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -79,7 +79,7 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
         return self._values(X)
 
     @team()
-    def _fit_each(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+    def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         self._check_settings(warm_start=(True, False))
         costs = [checked(each.C, "C", POSITIVE) for each in learners]
         widths = [checked(each.epsilon, "epsilon", NOT_NEGATIVE) for each in learners]

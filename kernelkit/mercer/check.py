@@ -11,9 +11,9 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table, as_dense
 from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
-from kernelkit.kernels.anchored import anchor
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.binding import bind_kernel
 from kernelkit.kernels.opaque import Function, Precomputed
 from kernelkit.mercer import search
 from kernelkit.mercer.generate import generated_tables
@@ -87,7 +87,7 @@ class _Trial:
         self.kernel, self.resolved, self.X, self.centred = kernel, resolved, X, centred
         self.precision, self.total = search.precision_of(kernel), len(table)
         self.sample = table if len(table) <= MAX_ROWS else table.take(_sample(resolved, table))
-        self.matrix = anchor(resolved, self.sample).against(self.sample).block()
+        self.matrix = bind_kernel(resolved, self.sample).against(self.sample).block()
         *self.pair, asymmetry = largest_asymmetry(self.matrix)
         self.is_symmetric = asymmetry <= SYMMETRY_TOLERANCE
 
@@ -155,7 +155,7 @@ def _sample(kernel: Kernel, table: Table) -> Indices:
     if isinstance(kernel, Precomputed):
         suspects = _worst_pairs(as_dense(table.numbers()), table.origins)
     else:
-        order = np.argsort(anchor(kernel, table).gram().diagonal(), kind="stable")
+        order = np.argsort(bind_kernel(kernel, table).gram().diagonal(), kind="stable")
         suspects = np.concatenate([order[:_SUSPECTS], order[-_SUSPECTS:]])
     priority = np.random.default_rng(0).random(len(table))
     priority[suspects] = -1

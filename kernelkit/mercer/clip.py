@@ -13,7 +13,7 @@ import scipy.linalg
 from kernelkit.arrays import Floats
 from kernelkit.errors import TooLargeError
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import StoredGram
+from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.mercer.search import is_positive
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import threaded_blas

@@ -9,8 +9,8 @@ import scipy.linalg
 from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import has_users_values
-from kernelkit.solvers import cholesky
-from kernelkit.solvers.dense import extreme_eigenpairs
+from kernelkit.solvers.linalg import cholesky
+from kernelkit.solvers.linalg.dense import extreme_eigenpairs
 
 #: Rounding each entry by a share ε moves an eigenvalue by at most ε‖K‖_F. These are that ε, with
 #: room for the operations behind an entry. A user's values may have been computed in float32.

@@ -11,9 +11,9 @@ from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table
 from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
-from kernelkit.kernels.anchored import anchor
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.binding import bind_kernel
 from kernelkit.mercer.search import precision_of
 from kernelkit.plot import canvas
 from kernelkit.plot.canvas import BLUE, DIVERGING, GREY, RED, SEQUENTIAL, Entry
@@ -138,7 +138,7 @@ def _rows_for(kernel: Any, X: Any) -> Table:
 def _matrix(kernel: Kernel, table: Table, rows: Indices) -> Floats:
     """The matrix among some rows. It is not mirrored, so that any asymmetry shows."""
     some = table.take(rows)
-    return anchor(kernel.resolve(table), some).against(some).block()
+    return bind_kernel(kernel.resolve(table), some).against(some).block()
 
 
 def _mark_classes(ax: Axes, classes: list[Any], codes: Indices) -> None:

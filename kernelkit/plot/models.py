@@ -17,7 +17,7 @@ from kernelkit.arrays import Floats, Indices, Mask
 from kernelkit.data.read import align, read_table
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
-from kernelkit.learners.base import KernelLearner
+from kernelkit.model.learner import KernelLearner
 
 _LONG_NUMBER = re.compile(r"\b\d+\.\d{10,}(e[-+]\d+)?")
 

@@ -12,9 +12,9 @@ from kernelkit.data.read import read_table
 from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.errors import TooLargeError
 from kernelkit.learners.kernel_ridge import KernelRidge
-from kernelkit.learners.training import Training
+from kernelkit.model.training import Training
 from kernelkit.selection.trials import Path, Result, Trials
-from kernelkit.solvers.leave_one_out import RidgeSpectrum
+from kernelkit.solvers.ridge.leave_one_out import RidgeSpectrum
 
 #: Scores on one row that need no call to a scorer, from that row's error on each target.
 _FROM_ERRORS = {

@@ -12,18 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.read import read_table
 from kernelkit.data.targets import read_labels, read_targets, read_weights
-from kernelkit.gram.centred import CentredGram
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.stored import StoredGram
-from kernelkit.kernels.anchored import anchor
+from kernelkit.gram.operators.centred import CentredGram
+from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.binding import bind_kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import named_terms, term_weights, with_term_weights
-from kernelkit.learners.base import seed_from
 from kernelkit.learners.kernel_ridge import KernelRidge
 from kernelkit.learners.svc import SVC
 from kernelkit.learners.svr import SVR
-from kernelkit.learners.training import Training
+from kernelkit.model.learner import seed_from
+from kernelkit.model.training import Training
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, progress_bar
 from kernelkit.runtime.threads import spans, team
@@ -147,7 +147,7 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         for part, span in zip(parts, spans(len(leaders), len(parts[0])), strict=True):
             rows, own = training.rows.take(part), weights[span]
             grams: list[Gram] = [
-                CentredGram(anchor(term, rows).recentred(own).gram(), own) for term in terms
+                CentredGram(bind_kernel(term, rows).recentred(own).gram(), own) for term in terms
             ]
             variances += [gram.diagonal().sum() / len(leaders) for gram in grams]
             noise += [gram.rounding().sum() / len(leaders) for gram in grams]

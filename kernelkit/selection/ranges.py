@@ -13,17 +13,17 @@ from kernelkit.data.read import read_table
 from kernelkit.data.table import Table
 from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.gram.bind import bind
-from kernelkit.gram.centred import CentredGram
+from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.gram.plan import Metric, Plan
 from kernelkit.gram.points import Points
-from kernelkit.kernels.anchored import anchor
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.binding import bind_kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import isolated_parts, named_terms, term_weights
 from kernelkit.kernels.validation import is_number
-from kernelkit.learners.base import KernelLearner
 from kernelkit.learners.svr import SVR
+from kernelkit.model.learner import KernelLearner
 from kernelkit.selection.multiple import MultipleKernel
 
 #: The parameters that are widths, and the power of a squared distance that each goes as.
@@ -123,6 +123,6 @@ def _weight_axes(kernel: Kernel, few: Table) -> list[Axis]:
 def _variance(kernel: Kernel, rows: Table) -> float:
     """The rows' variance in feature space, or 0 if rounding hides it."""
     ones: Floats = np.ones(len(rows))
-    centred = CentredGram(anchor(kernel, rows).recentred(ones).gram(), ones)
+    centred = CentredGram(bind_kernel(kernel, rows).recentred(ones).gram(), ones)
     variance = float(centred.diagonal().mean())
     return variance if variance > 100 * centred.rounding().mean() else 0.0

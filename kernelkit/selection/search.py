@@ -21,8 +21,8 @@ from sklearn.utils.validation import _check_method_params, _num_samples, check_i
 
 from kernelkit.arrays import Floats
 from kernelkit.data.targets import read_labels, read_targets, read_weights
-from kernelkit.learners.base import KernelLearner
 from kernelkit.learners.kernel_ridge import KernelRidge
+from kernelkit.model.learner import KernelLearner
 from kernelkit.runtime.progress import Report, progress_bar
 from kernelkit.runtime.threads import team
 from kernelkit.selection.leave_one_out import OneOutSplits, in_closed_form

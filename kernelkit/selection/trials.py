@@ -24,7 +24,7 @@ from sklearn.utils.validation import _check_method_params
 from kernelkit.arrays import Indices
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table
-from kernelkit.gram.shared import SharedPrimitives
+from kernelkit.gram.operators.shared import SharedPrimitives
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Function, Precomputed
 from kernelkit.kernels.wrappers import After
@@ -44,7 +44,7 @@ _SIDE_BY_SIDE_UP_TO = 30_000  # rows
 
 
 class Path(NamedTuple):
-    """Candidates, by number, that differ only in their last step's `_path_parameters`."""
+    """Candidates, by number, that differ only in their last step's `path_parameters`."""
 
     numbers: list[int]
     estimators: list[Any]
@@ -103,9 +103,7 @@ class Trials:
                 continue
             silence(estimator)
             prefix = f"{estimator.steps[-1][0]}__" if isinstance(estimator, Pipeline) else ""
-            along = [
-                prefix + name for name in getattr(last_step(estimator), "_path_parameters", ())
-            ]
+            along = [prefix + name for name in getattr(last_step(estimator), "path_parameters", ())]
             others = tuple((n, _identity(v)) for n, v in sorted(params.items()) if n not in along)
             place = [v if isinstance(v := params.get(n), numbers.Real) else 0 for n in along]
             paths.setdefault(others if along else number, []).append((place, number, estimator))
@@ -148,7 +146,7 @@ class Trials:
         learners = [copy.copy(last_step(each)) for each in estimators]
         if isinstance(first, Pipeline) and len(first) > 1:
             X = (head := clone(first[:-1])).fit_transform(X, y)
-        learners[0]._fit_each(learners, X, y, params.get("sample_weight"))
+        learners[0].fit_path(learners, X, y, params.get("sample_weight"))
         if not isinstance(first, Pipeline):
             return learners
         steps = head.steps if len(first) > 1 else []

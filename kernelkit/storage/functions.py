@@ -13,13 +13,13 @@ from kernelkit.data.tokens import Categories, Substrings
 from kernelkit.data.transforms import Rescale
 from kernelkit.gram.plan import InverseRootDiagonal, Primitive, is_dot_product
 from kernelkit.gram.points import Points
-from kernelkit.kernels.anchored import Anchored, AnchoredRows, _Columns
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.binding import BoundKernel, BoundRows, _Columns
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import named_terms
-from kernelkit.learners.expansion import Expansion
-from kernelkit.learners.explain import Baseline
-from kernelkit.learners.feature_space import Subspace
+from kernelkit.model.expansion import Expansion
+from kernelkit.model.explain import Baseline
+from kernelkit.model.subspace import Subspace
 from kernelkit.storage.fields import Fields
 from kernelkit.storage.tree import Group
 
@@ -42,7 +42,7 @@ class Domain(NamedTuple):
 def function_fields(function: Expansion) -> Group:
     """The fields of f(x) = Σᵢ cᵢ k(x, aᵢ) + b."""
     return Group(
-        anchors=_anchor_fields(function.anchored),
+        anchors=_anchor_fields(function.bound),
         primal=function.primal,
         coefficients=function.coefficients,
         intercept=function.intercept,
@@ -52,23 +52,23 @@ def function_fields(function: Expansion) -> Group:
 
 def read_function(fields: Fields, domain: Domain) -> Expansion:
     """The inverse of `function_fields`."""
-    anchored, intercept = (
+    bound, intercept = (
         _anchors(fields.group("anchors"), domain),
         fields.floats("intercept", None),
     )
     fields.require(len(intercept), "intercept", "not be empty")
-    count = anchor_count(anchored)
+    count = anchor_count(bound)
     labels = None if fields.is_null("classes") else fields.indices("classes", count)
     if primal := fields.take("primal", bool):
-        if not (isinstance(anchored, AnchoredRows) and anchored.plan.is_linear):
+        if not (isinstance(bound, BoundRows) and bound.plan.is_linear):
             fields.refuse("primal", "needs a linear kernel")
-        constant = anchored.plan.affine.constant
-        terms = AnchoredRows(domain.kernel, anchored.points).plan.affine.terms
+        constant = bound.plan.affine.constant
+        terms = BoundRows(domain.kernel, bound.points).plan.affine.terms
         fields.require(constant >= 0, "primal", "go with a positive kernel")
-        count = sum(_width(anchored.points, term.value) for _, term in terms) + bool(constant)
+        count = sum(_width(bound.points, term.value) for _, term in terms) + bool(constant)
     may_be_sparse = labels is not None and not primal
     coefficients = fields.floats("coefficients", count, len(intercept), or_sparse=may_be_sparse)
-    return Expansion(anchored, coefficients, intercept, primal, labels)
+    return Expansion(bound, coefficients, intercept, primal, labels)
 
 
 def baseline_fields(baseline: Any) -> Group:
@@ -86,16 +86,14 @@ def read_baseline(fields: Fields, domain: Domain, outputs: int) -> Any:
     if domain.precomputed:
         rows.numbers()
     else:
-        _readable(AnchoredRows(domain.kernel, Points(rows)))
+        _readable(BoundRows(domain.kernel, Points(rows)))
     return Baseline(rows, fields.floats("shares", len(rows)))
 
 
 def subspace_fields(subspace: Subspace, function: Expansion) -> Group:
     """The fields of kernel PCA's subspace. Its anchors are null if they are the function's."""
     return Group(
-        anchors=None
-        if subspace.anchored is function.anchored
-        else _anchor_fields(subspace.anchored),
+        anchors=None if subspace.bound is function.bound else _anchor_fields(subspace.bound),
         shares=subspace.shares,
         coefficients=subspace.coefficients,
         scores=subspace.scores,
@@ -106,12 +104,12 @@ def subspace_fields(subspace: Subspace, function: Expansion) -> Group:
 def read_subspace(fields: Fields, domain: Domain, function: Expansion) -> Subspace:
     """The inverse of `subspace_fields`."""
     shared = fields.is_null("anchors")
-    anchored = function.anchored if shared else _anchors(fields.group("anchors"), domain)
-    if not isinstance(anchored, AnchoredRows):
+    bound = function.bound if shared else _anchors(fields.group("anchors"), domain)
+    if not isinstance(bound, BoundRows):
         fields.refuse("anchors", "must be rows, which Precomputed() has none of")
-    shape = anchor_count(anchored), len(function.intercept)
+    shape = anchor_count(bound), len(function.intercept)
     return Subspace(
-        anchored,
+        bound,
         fields.floats("shares", shape[0]),
         fields.floats("coefficients", *shape),
         fields.floats("scores", *shape),
@@ -119,28 +117,28 @@ def read_subspace(fields: Fields, domain: Domain, function: Expansion) -> Subspa
     )
 
 
-def anchor_count(anchored: Any) -> int:
+def anchor_count(bound: Any) -> int:
     """The number of rows that new ones are compared with."""
-    return len(anchored.points if isinstance(anchored, AnchoredRows) else anchored.columns)
+    return len(bound.points if isinstance(bound, BoundRows) else bound.columns)
 
 
-def _anchor_fields(anchored: Any) -> Group:
-    if isinstance(anchored, _Columns):
-        return Group(columns=anchored.columns)
-    shifts = anchored.shifts and [
+def _anchor_fields(bound: Any) -> Group:
+    if isinstance(bound, _Columns):
+        return Group(columns=bound.columns)
+    shifts = bound.shifts and [
         Group(term=term, features=rescale.positions, shift=rescale.shift)
-        for term, rescale in anchored.shifts.items()
+        for term, rescale in bound.shifts.items()
     ]
-    rows = _row_fields(anchored.points.table)
+    rows = _row_fields(bound.points.table)
     return Group(rows=rows, shifts=None if shifts is None else list(shifts))
 
 
-def _anchors(fields: Fields, domain: Domain) -> Anchored:
+def _anchors(fields: Fields, domain: Domain) -> BoundKernel:
     if domain.precomputed:
         columns = fields.indices("columns", None, domain.width)
         fields.require(len(columns), "columns", "not be empty")
         return _Columns(columns)
-    plain = _readable(AnchoredRows(domain.kernel, Points(_rows(fields.group("rows"), domain))))
+    plain = _readable(BoundRows(domain.kernel, Points(_rows(fields.group("rows"), domain))))
     if fields.is_null("shifts"):
         return plain
     terms, shifts = plain.plan.affine.terms, {}
@@ -153,7 +151,7 @@ def _anchors(fields: Fields, domain: Domain) -> Anchored:
         shifts[place] = Rescale(
             features, each.floats("shift", len(features)), np.ones(len(features))
         )
-    return AnchoredRows(domain.kernel, plain.points, shifts)
+    return BoundRows(domain.kernel, plain.points, shifts)
 
 
 def _row_fields(table: Table) -> Group:
@@ -176,11 +174,11 @@ def _rows(fields: Fields, domain: Domain) -> Table:
     return Table(numbers, None if domain.precomputed else domain.names, other, positions)
 
 
-def _readable(anchored: AnchoredRows) -> AnchoredRows:
+def _readable(bound: BoundRows) -> BoundRows:
     """Raise now what the kernel would on meeting these rows: a missing column, NaN, no text."""
-    for primitive in anchored.plan.primitives:
-        _width(anchored.points, primitive)
-    return anchored
+    for primitive in bound.plan.primitives:
+        _width(bound.points, primitive)
+    return bound
 
 
 def _width(points: Points, primitive: Primitive) -> int:

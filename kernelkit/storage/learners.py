@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kernelkit.kernels.anchored import AnchoredRows
 from kernelkit.kernels.base import Kernel
-from kernelkit.learners.expansion import Expansion
+from kernelkit.kernels.binding import BoundRows
 from kernelkit.learners.kernel_pca import KernelPCA
 from kernelkit.learners.kernel_ridge import KernelRidge
 from kernelkit.learners.nystroem import Nystroem
 from kernelkit.learners.one_class import OneClassSVM
 from kernelkit.learners.svc import SVC
 from kernelkit.learners.svr import SVR
+from kernelkit.model.expansion import Expansion
 from kernelkit.storage import functions
 from kernelkit.storage.estimators import State, estimator, public
 from kernelkit.storage.fields import FLAG, NUMBER, Fields, is_one_of
@@ -42,9 +42,9 @@ def _learner(tag: str, kind: type, parameters: str, plain: str, write: Any, read
         fit.require(names is None or len(names) == width, "feature_names", "name each column")
         domain = Domain(kernel, width, names)
         function = functions.read_function(fit.group("function"), domain)
-        anchored, used = function.anchored, None
-        if isinstance(anchored, AnchoredRows):
-            used = kernel._columns_used(anchored.points.table)
+        bound, used = function.bound, None
+        if isinstance(bound, BoundRows):
+            used = kernel._columns_used(bound.points.table)
         state = {"kernel_": kernel, "n_features_in_": width, "_columns": (names, used)}
         if names is not None:
             state["feature_names_in_"] = np.array(names, dtype=object)
@@ -61,9 +61,9 @@ def _users_rows(fit: Fields, name: str, count: int, domain: Domain) -> Any:
 
 def _anchors_at(function: Expansion, support: Any) -> Any:
     """The anchors that came from these training rows, if there is one of numbers for each."""
-    if not isinstance(function.anchored, AnchoredRows):
+    if not isinstance(function.bound, BoundRows):
         return None
-    table = function.anchored.points.table
+    table = function.bound.points.table
     if table.other or not np.array_equal(np.sort(table.origins), np.sort(support)):
         return None
     return table.values[table.origins.argsort()[support.argsort().argsort()]]
@@ -140,7 +140,7 @@ def _read_landmarks(fit: Fields, domain: Domain, function: Expansion) -> tuple[S
     """The attributes of a fit at low rank, and the number of landmarks, if it is one."""
     if fit.is_null("landmarks"):
         return {}, None
-    fields, count = fit.group("landmarks"), functions.anchor_count(function.anchored)
+    fields, count = fit.group("landmarks"), functions.anchor_count(function.bound)
     rows, indices = _users_rows(fields, "rows", count, domain), fields.indices("indices", count)
     return {"landmarks_": rows, "landmark_indices_": indices}, count
 

@@ -168,7 +168,7 @@ def traffic(learner, count):
     def measure():
         import psutil
 
-        from kernelkit.gram.dask.cluster import Cluster
+        from kernelkit.gram.backends.dask.cluster import Cluster
 
         trips, fold = [], Cluster.fold
 

@@ -18,10 +18,10 @@ from sklearn.base import clone
 
 import kernelkit as kk
 from kernelkit.data.table import Table
-from kernelkit.gram.dask import symmetric
-from kernelkit.kernels.anchored import anchor
-from kernelkit.learners import landmarks
-from kernelkit.learners.backend import open_backend
+from kernelkit.gram.backends.dask import symmetric
+from kernelkit.kernels.binding import bind_kernel
+from kernelkit.model import landmarks
+from kernelkit.model.backend import open_backend
 from tests.clusters import two_workers
 from tests.expressions import assert_close, random_kernel, squared_distances
 from tests.learners.test_low_rank import data
@@ -29,7 +29,7 @@ from tests.learners.test_protocol import output
 
 distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")
-cluster_module = pytest.importorskip("kernelkit.gram.dask.cluster")
+cluster_module = pytest.importorskip("kernelkit.gram.backends.dask.cluster")
 
 PATIENCE = 60  # seconds
 LOW_RANK = [
@@ -48,7 +48,7 @@ def shared_client():
 @pytest.fixture
 def client(shared_client, monkeypatch):
     """The current client, which even small jobs go to. A test must leave nothing on the cluster."""
-    monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 2e5)
+    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.REMOTE_FROM", 2e5)
     monkeypatch.setattr(landmarks, "SMALL_POOL", 1)
     shared_client.wait_for_workers(2, PATIENCE)
     with shared_client.as_current():
@@ -92,10 +92,10 @@ def on_dask(model):
 def test_shares_add_up_to_the_symmetric_product(size, count, path, monkeypatch):
     monkeypatch.setattr(symmetric, "_POINTS_ON_A_LINE", 100)
     rng, X = np.random.default_rng(size), data(size + 9)[0]
-    gram, points = anchor(kk.RBF(gamma=0.3), Table(X)).gram(), rng.permutation(len(X))[:size]
+    gram, points = bind_kernel(kk.RBF(gamma=0.3), Table(X)).gram(), rng.permutation(len(X))[:size]
     V = rng.standard_normal((size, 2))
     expected = np.exp(-0.3 * squared_distances(X[points], X[points])) @ V
-    for own, tolerance in [(gram, 1e-12), (gram.coarse() or gram, 1e-5)]:
+    for own, tolerance in [(gram, 1e-12), (gram.in_float32() or gram, 1e-5)]:
         shares = [symmetric.symmetric_share(own, points, V, k, count) for k in range(count)]
         assert_close(sum(shares), expected, tolerance)
         assert count == 1 or not np.allclose(shares[0] * count, expected)
@@ -104,7 +104,7 @@ def test_shares_add_up_to_the_symmetric_product(size, count, path, monkeypatch):
 def test_bands_add_up_even_where_one_process_would_not_mirror(monkeypatch):
     monkeypatch.setattr("kernelkit.gram.bind.FUSED_FROM", 0)
     X, V = data(150)[0], data(150, 300)[0]
-    gram = anchor(kk.RBF(gamma=0.3), Table(X)).gram()
+    gram = bind_kernel(kk.RBF(gamma=0.3), Table(X)).gram()
     assert gram.mirrors(1)
     assert not gram.mirrors(V.shape[1])
     shares = [symmetric.symmetric_share(gram, None, V, k, 5) for k in range(5)]
@@ -113,13 +113,13 @@ def test_bands_add_up_even_where_one_process_would_not_mirror(monkeypatch):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
-    monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 0)
+    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.REMOTE_FROM", 0)
     rng, X = np.random.default_rng(seed), data(130, seed=seed)[0]
     kernel, oracle = random_kernel(rng, 4, 2)
     kernel, K = kernel + kk.Laplacian(), oracle(X, X, X) + kk.Laplacian()(X)
     V, rows, columns = rng.standard_normal((130, 3)), rng.permutation(130)[:70], np.arange(5, 99)
     with open_backend("dask") as backend:
-        gram = backend.gram(anchor(kernel.resolve(X), Table(X)))
+        gram = backend.gram(bind_kernel(kernel.resolve(X), Table(X)))
         assert_close(gram.matmul(V), K @ V, 1e-11)
         assert_close(gram.matmul(V[:70, 0], rows, rows), K[rows][:, rows] @ V[:70, 0], 1e-11)
         assert_close(gram.matmul(V[columns], rows, columns), K[rows][:, columns] @ V[columns])
@@ -142,7 +142,7 @@ def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
     ids=lambda model: type(model).__name__,
 )
 def test_exact_learners_give_the_local_answers(client, steps, model, monkeypatch):
-    monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 1.5e5)
+    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.REMOTE_FROM", 1.5e5)
     sent, send = [], cluster_module.Cluster._send
     monkeypatch.setattr(cluster_module.Cluster, "_send", lambda *a: sent.append(1) or send(*a))
     X, y = data(1500 if isinstance(model, kk.SVC) else 3000)
@@ -159,10 +159,10 @@ def test_threads_of_one_fit_share_the_client_and_the_rows(client, monkeypatch):
     """As those do that solve an SVC's pairs of classes."""
     sent, send = [], cluster_module.Cluster._send
     monkeypatch.setattr(cluster_module.Cluster, "_send", lambda *a: sent.append(1) or send(*a))
-    monkeypatch.setattr("kernelkit.gram.dask.operator.REMOTE_FROM", 0)
+    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.REMOTE_FROM", 0)
     X, kernel = data(50)[0], kk.RBF(gamma=0.3)
     with open_backend("dask") as backend, ThreadPoolExecutor(4) as pool:
-        products = [*pool.map(backend.gram(anchor(kernel, Table(X))).matmul, X.T)]
+        products = [*pool.map(backend.gram(bind_kernel(kernel, Table(X))).matmul, X.T)]
     assert_close(np.column_stack(products), kernel(X) @ X)
     assert len(sent) == 1
 
@@ -289,7 +289,7 @@ def test_blocks_are_read_once_if_there_is_room_to_keep_them(client, room, monkey
             file.write("x")
         return block
 
-    monkeypatch.setattr("kernelkit.gram.dask.rows._KEPT_SHARE", 0.25 if room else 1e-9)
+    monkeypatch.setattr("kernelkit.gram.backends.dask.rows._KEPT_SHARE", 0.25 if room else 1e-9)
     (X, y), model = data(1000), kk.KernelRidge(kk.RBF(gamma=0.2), rank=200)
     fitted = on_dask(model).fit(da.from_array(X, chunks=(100, 4)).map_blocks(read, meta=X[:0]), y)
     assert_close(fitted.predict(X), model.fit(X, y).predict(X), 1e-6)

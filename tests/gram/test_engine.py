@@ -8,12 +8,12 @@ from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
 from kernelkit.gram import bind
-from kernelkit.gram.centred import CentredGram, WeightedGram
-from kernelkit.gram.cpu import generate
-from kernelkit.gram.cpu.fused import FusedGram
-from kernelkit.gram.cpu.sweep import SOURCE
+from kernelkit.gram.backends.cpu import generate
+from kernelkit.gram.backends.cpu.fused import FusedGram
+from kernelkit.gram.backends.cpu.sweep import SOURCE
+from kernelkit.gram.operators.centred import CentredGram, WeightedGram
+from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.gram.plan import Metric
-from kernelkit.gram.stored import StoredGram
 from tests.expressions import assert_close, squared_distances
 
 X = np.random.default_rng(0).standard_normal((150, 4))
@@ -140,6 +140,6 @@ def test_operator_serves_any_rows_and_columns(name, path):
 
 
 def test_float32_twin_is_close_but_coarser(fused):
-    coarse = kk.RBF(gamma=0.3)._gram(X + 1000, None).coarse()
+    coarse = kk.RBF(gamma=0.3)._gram(X + 1000, None).in_float32()
     assert 1e-10 < np.abs(coarse.block() - K).max() < 1e-6
     assert_close(coarse.matmul(1e50 * X), 1e50 * K @ X, 1e-5)

@@ -9,7 +9,7 @@ import kernelkit as kk
 from kernelkit.data.read import read_table
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
-from kernelkit.gram.pull import feature_space_distance
+from kernelkit.gram.row_gradient import feature_space_distance
 from tests.expressions import assert_close, random_kernel, squared_distances
 
 

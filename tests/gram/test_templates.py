@@ -7,7 +7,7 @@ import pytest
 
 from kernelkit.formula.expression import variable
 from kernelkit.formula.program import Program
-from kernelkit.gram.cpu.generate import _TEMPLATES, LANE_BYTES, TILE_ROWS, compile_formula
+from kernelkit.gram.backends.cpu.generate import _TEMPLATES, LANE_BYTES, TILE_ROWS, compile_formula
 
 OPERATIONS = sorted(_TEMPLATES, key=lambda operation: operation.__name__)
 ON_MASKS = (np.bitwise_and, np.bitwise_or, np.invert)

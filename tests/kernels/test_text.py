@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kernelkit as kk
-from kernelkit.gram.cpu import subsequence
+from kernelkit.gram.backends.cpu import subsequence
 from tests.expressions import assert_close
 from tests.tables import (
     LEARNERS,

@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
 from kernelkit.data import batches, sampling
-from kernelkit.learners import base, landmarks
+from kernelkit.model import landmarks
+from kernelkit.model import learner as base
 from tests.expressions import assert_close, laplacian, random_kernel, rbf, squared_distances
 
 LEARNERS = [kk.Nystroem, kk.KernelRidge, kk.KernelPCA]
@@ -466,7 +467,7 @@ def test_a_path_of_alphas_shares_its_passes(solver):
     model = kk.KernelRidge(kk.Function(counted, mercer=True), solver=solver, rank=20)
     path = [clone(model).set_params(alpha=alpha) for alpha in (10, [0.1, 1], 1e-3, 0.1)]
     Y = np.column_stack([y, X[:, 0]])
-    model._fit_each(path, X, Y, None)
+    model.fit_path(path, X, Y, None)
     together, entries[:] = sum(entries), []
     singles = [clone(each).fit(X, Y) for each in path]
     assert together < sum(entries) / 2.5

@@ -23,8 +23,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
-from kernelkit.gram import shared
-from kernelkit.learners.training import Training
+from kernelkit.gram.operators import shared
+from kernelkit.model.training import Training
 from tests.expressions import random_kernel
 from tests.hard_inputs.oracles import blobs, rbf
 

@@ -108,8 +108,8 @@ def test_whole_weights_give_the_trials_of_repeated_rows():
 
 
 def test_leave_one_out_needs_no_fit_but_the_last(monkeypatch):
-    fits, fit_each = [], kk.KernelRidge._fit_each
-    monkeypatch.setattr(kk.KernelRidge, "_fit_each", lambda *a: fits.append(fit_each(*a)))
+    fits, fit_each = [], kk.KernelRidge.fit_path
+    monkeypatch.setattr(kk.KernelRidge, "fit_path", lambda *a: fits.append(fit_each(*a)))
     search = kk.KernelSearchCV(kk.KernelRidge(), cv=LeaveOneOut(), scoring="neg_mean_squared_error")
     assert -search.fit(X, t).best_score_ < 0.1 * t.var()
     assert len(fits) == 1

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from kernelkit.gram.stored import StoredGram
-from kernelkit.solvers.eigen import leading_eigenpairs
-from kernelkit.solvers.low_rank import growing_factor
-from kernelkit.solvers.ridge import solve_ridge
-from kernelkit.solvers.shifted import solve_shifted
+from kernelkit.gram.operators.stored import StoredGram
+from kernelkit.solvers.eigen.solve import leading_eigenpairs
+from kernelkit.solvers.lowrank.pivoted_cholesky import growing_factor
+from kernelkit.solvers.ridge.multishift import solve_shifted
+from kernelkit.solvers.ridge.solve import solve_ridge
 from tests.expressions import assert_close
 from tests.hard_inputs.oracles import rbf
 from tests.solvers.oracles import ridge

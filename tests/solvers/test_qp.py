@@ -9,9 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
-from kernelkit.solvers import many_qps, qp
-from kernelkit.solvers.box import Box
-from kernelkit.solvers.interior_point import Dense, LowRank, interior_point
+from kernelkit.solvers.qp import finish as qp
+from kernelkit.solvers.qp import solve as many_qps
+from kernelkit.solvers.qp.box import Box
+from kernelkit.solvers.qp.interior_point import Dense, LowRank, interior_point
 from tests.expressions import random_kernel
 from tests.solvers.oracles import cvxopt_objective, kkt_gap, signed_coefficients
 

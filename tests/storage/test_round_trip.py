@@ -207,7 +207,7 @@ def test_equal_arrays_are_stored_once_and_come_back_apart(reloaded, file):
     model = cases.model("pca_rank")
     loaded = reloaded(model)
     assert raw.parts(file.read_bytes())[1].count(model.landmarks_.data.tobytes()) == 1
-    assert loaded._subspace.anchored is loaded._expansion.anchored
+    assert loaded._subspace.bound is loaded._expansion.bound
     loaded.landmarks_.data[:] = 0
     rows = cases.data("sparse")[1]
     np.testing.assert_array_equal(loaded.transform(rows), model.transform(rows))

@@ -1,0 +1,172 @@
+"""Compiled code for the primitives between a few rows and one strip of points.
+
+A *strip* is as many points as fill the lanes. Its *panel* holds them transposed: line 0 is zeros,
+then comes a line for each dense column, then one for each sparse column that the points use. A
+*tile* holds a primitive between `TILE_ROWS` rows and a strip, and stays in the L1 cache.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelkit.gram.backends.cpu.lanes import (
+    all_at_least,
+    lane_count,
+    larger,
+    load,
+    load_spread,
+    smaller,
+    spread,
+    store,
+)
+from kernelkit.gram.plan import Metric
+from kernelkit.runtime.jit.compiler import inlined, subroutine
+
+TILE_ROWS = 32
+
+# NumPy integers: numba would compile a callee anew for each literal Python one.
+PRODUCT, MINIMUM, SQUARED_DISTANCE, MANHATTAN, CHI2 = np.array(list(Metric), dtype=np.intp)
+
+#: A distance taken from norms is recomputed from differences when it is below this share of them,
+#: so cancellation never costs more than seven bits.
+CANCELLATION = 2.0**-7
+
+
+class Side(NamedTuple):
+    """The features of one set of points, for all primitives together."""
+
+    dense: Any  # a row a point
+    starts: Any  # a row of CSR pointers for each sparse block
+    columns: Any  # the blocks' columns do not overlap
+    values: Any
+    norms: Any  # a row a primitive: its distance from each point to the origin
+
+
+@inlined
+def _term(metric: int, x: Any, y: Any) -> Any:
+    if metric == PRODUCT:
+        return x * y
+    if metric == MINIMUM:
+        return smaller(x, y)
+    if metric == SQUARED_DISTANCE:
+        return (x - y) * (x - y)
+    if metric == MANHATTAN:
+        return larger(x - y, y - x)
+    return (x - y) * (x - y) / larger(x + y, _least(x))
+
+
+@inlined
+def _least(like: Any) -> Any:
+    """A positive floor for a denominator: float32 rounds the first number to 0."""
+    first = spread(like, 1e-300)
+    return spread(like, 1e-37) if all_at_least(spread(like, 0), first) else first
+
+
+@inlined
+def four_rows(
+    metric: Any, x: Any, starts: Any, depth: int, y: Any, at: int, tile: Any, to: int
+) -> None:
+    """Sum a metric between `depth` values of x from each of four flat offsets, and as many lines
+    of y from the offset `at`. The sums go to four lines of the tile from the offset `to`."""
+    lanes = lane_count(tile)
+    s0 = s1 = s2 = s3 = spread(tile, 0)
+    for k in range(depth):
+        line = load(y, at + k * lanes)
+        s0 = s0 + _term(metric, load_spread(x, starts[0] + k), line)
+        s1 = s1 + _term(metric, load_spread(x, starts[1] + k), line)
+        s2 = s2 + _term(metric, load_spread(x, starts[2] + k), line)
+        s3 = s3 + _term(metric, load_spread(x, starts[3] + k), line)
+    store(tile, to, s0)
+    store(tile, to + lanes, s1)
+    store(tile, to + 2 * lanes, s2)
+    store(tile, to + 3 * lanes, s3)
+
+
+@inlined
+def one_row(metric: Any, x: Any, start: int, depth: int, y: Any, at: int) -> Any:
+    """As `four_rows` for one, and the sum is returned."""
+    sums = spread(y, 0)
+    for k in range(depth):
+        sums = sums + _term(metric, load_spread(x, start + k), load(y, at + k * lane_count(y)))
+    return sums
+
+
+@subroutine
+def fill_dense(
+    metric: Any, x: Any, rows: Any, start: int, depth: int, panel: Any, tile: Any
+) -> None:
+    """Fill a tile from `depth` dense columns. Each branch becomes a loop of its own."""
+    lanes, width, last = lane_count(tile), x.shape[1], len(rows) - 1
+    at = (1 + start) * lanes
+    for i in range(0, len(rows), 4):
+        starts = (
+            rows[i] * width + start,
+            rows[min(i + 1, last)] * width + start,
+            rows[min(i + 2, last)] * width + start,
+            rows[min(i + 3, last)] * width + start,
+        )
+        if metric == PRODUCT:
+            four_rows(PRODUCT, x, starts, depth, panel, at, tile, i * lanes)
+        elif metric == SQUARED_DISTANCE:
+            four_rows(SQUARED_DISTANCE, x, starts, depth, panel, at, tile, i * lanes)
+        elif metric == MANHATTAN:
+            four_rows(MANHATTAN, x, starts, depth, panel, at, tile, i * lanes)
+        elif metric == MINIMUM:
+            four_rows(MINIMUM, x, starts, depth, panel, at, tile, i * lanes)
+        else:
+            four_rows(CHI2, x, starts, depth, panel, at, tile, i * lanes)
+
+
+@subroutine
+def fill_sparse(
+    metric: int, side: Side, block: int, rows: Any, line_of: Any, panel: Any, tile: Any
+) -> None:
+    """Fill a tile from the stored values of sparse rows.
+
+    For a distance d it holds ½(d(x, 0) + d(0, y) − d(x, y)), to which a zero in x adds nothing.
+    """
+    lanes, zero = lane_count(tile), spread(tile, 0)
+    for i in range(len(rows)):
+        first, last = side.starts[block, rows[i]], side.starts[block, rows[i] + 1]
+        sums = zero
+        if metric == PRODUCT:
+            for k in range(first, last):
+                y = load(panel, line_of[side.columns[np.uintp(k)]] * lanes)
+                sums = sums + load_spread(side.values, k) * y
+        else:
+            for k in range(first, last):
+                x = load_spread(side.values, k)
+                y = load(panel, line_of[side.columns[np.uintp(k)]] * lanes)
+                term = _term(metric, x, y)
+                if metric != MINIMUM:
+                    term = (_term(metric, x, zero) + _term(metric, zero, y) - term) * spread(x, 0.5)
+                sums = sums + term
+        store(tile, i * lanes, sums)
+
+
+@inlined
+def from_norms(cross: Any, norm: float, strip_norms: Any, tile: Any, offset: int) -> bool:
+    """Write one row of distances as ‖x‖ + ‖y‖ − 2·cross, and say whether it can be trusted."""
+    norms = spread(tile, norm) + strip_norms
+    distances = norms - spread(tile, 2) * load(cross, offset)
+    store(tile, offset, distances)
+    return all_at_least(distances - norms * spread(tile, CANCELLATION), spread(tile, 0))  # type: ignore[no-any-return]
+
+
+@subroutine
+def redo_sparse(
+    metric: Any, side: Side, first: int, last: int, line_of: Any, start: int, stop: int,
+    blank: Any, panel: Any,
+) -> Any:  # fmt: skip
+    """The distances from the row stored at `first:last`, from differences with the lines
+    `start:stop` of the panel. `blank` is a zero for each line, and is left so."""
+    outside = zero = spread(panel, 0)
+    for k in range(first, last):
+        if line_of[side.columns[k]]:
+            blank[line_of[side.columns[k]]] = side.values[k]
+        else:
+            outside = outside + _term(metric, load_spread(side.values, k), zero)
+    inside = one_row(metric, blank, start, stop - start, panel, start * lane_count(panel))
+    for k in range(first, last):
+        blank[line_of[side.columns[k]]] = 0
+    return inside + outside

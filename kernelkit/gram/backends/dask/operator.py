@@ -1,0 +1,125 @@
+"""The Gram operator whose large products run on a cluster's workers."""
+
+from __future__ import annotations
+
+import copy
+import math
+import operator
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.gram.backends.dask.cluster import Cluster, Parcel
+from kernelkit.gram.backends.dask.symmetric import symmetric_share
+from kernelkit.gram.compiled import CompiledTask
+from kernelkit.gram.operator import Gram
+from kernelkit.runtime.threads import spans, team
+
+#: Nanoseconds on one core, below which a job is done before a round trip to the workers would be.
+REMOTE_FROM = 6e7
+
+_SHORTEST_TASK, _LONGEST_TASK = 2e7, 1e9  # nanoseconds: worth scheduling; soon over after Ctrl-C
+_SENDING_COST = 20.0  # nanoseconds for one entry of a block
+_MOVED_IN_A_ROUND = 200  # variables, discounted for float32
+
+
+class DaskGram(Gram):
+    """The symmetric matrix `local`, of which each worker builds its own copy with `make()`.
+
+    `make` holds the rows, and is sent once. From then on only indices and vectors travel.
+    """
+
+    def __init__(self, local: Gram, make: Callable[[], Gram], cluster: Cluster) -> None:
+        self.local, self.cluster, self.single = local, cluster, False
+        self.shape, self.symmetric, self.cost = local.shape, True, local.cost
+        self.thread_safe, self._all = local.thread_safe, local._all
+        self.parcel = Parcel(partial(_Resident, make), to_all=True)
+        # If no round of SMO would be worth a trip, it may as well not return to Python.
+        one_round = len(local) * _MOVED_IN_A_ROUND * local.cost
+        self.is_compiled = local.is_compiled and one_round <= REMOTE_FROM
+
+    def compiled_task(self, threads: int) -> CompiledTask:
+        return self.local.compiled_task(threads)
+
+    def diagonal(self) -> Floats:
+        return self.local.diagonal()
+
+    def rounding(self) -> Floats:
+        return self.local.rounding()
+
+    def in_float32(self) -> Gram | None:
+        coarse = self.local.in_float32()
+        if coarse is None:
+            return None
+        twin = copy.copy(self)
+        twin.local, twin.cost, twin.single = coarse, coarse.cost, True
+        return twin
+
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        time = len(rows) * len(columns) * self.cost
+        if time <= REMOTE_FROM or self.cost < _SENDING_COST:
+            return self.local._block(rows, columns, mirrored)
+        # Short strips, since those of a triangle differ in length.
+        strips = spans(len(rows), math.ceil(len(rows) / self._task_count(time) / (1 + mirrored)))
+        starts = [strip.start * mirrored for strip in strips]
+        tasks = [(rows[s], columns[start:]) for s, start in zip(strips, starts, strict=True)]
+        block = np.empty((len(rows), len(columns)))
+        for strip, start, part in zip(strips, starts, self._fold(_block, tasks), strict=True):
+            block[strip, start:] = part
+        for row in range(len(rows) if mirrored else 0):
+            block[row, :row] = block[:row, row]
+        return block
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        mirrored = mirrored and self.local.mirrors(V.shape[1])
+        time = len(rows) * len(columns) * self.cost / (1 + mirrored)
+        if time <= REMOTE_FROM:
+            return self.local._matmul(V, rows, columns, mirrored)
+        count = self._task_count(time)
+        shared: list[Any] = [None if np.array_equal(columns, self._all[1]) else columns, V]
+        if sum(array.nbytes for array in (V, columns)) > 2**21:  # too much for a task graph
+            shared = [Parcel(partial(copy.copy, each), to_all=True, once=True) for each in shared]
+        if mirrored:
+            tasks = [(*shared, task, count) for task in range(count)]
+            return self._fold(symmetric_share, tasks)  # type: ignore[no-any-return]
+        strips = spans(len(rows), math.ceil(len(rows) / count))
+        return np.concatenate(self._fold(_matmul, [(rows[s], *shared) for s in strips]))
+
+    def _task_count(self, time: float) -> int:
+        threads = self.cluster.threads
+        if time < threads * _SHORTEST_TASK:
+            return max(min(2, threads), int(time / _SHORTEST_TASK))
+        return threads * math.ceil(time / threads / _LONGEST_TASK)
+
+    def _fold(self, function: Callable[..., Any], tasks: list[Any]) -> Any:
+        whole = [(self.parcel, self.single, function, *task) for task in tasks]
+        return self.cluster.fold(_Resident.run, whole, operator.add)
+
+
+class _Resident:
+    """A worker's copy of the operator, which it builds on first use."""
+
+    def __init__(self, make: Callable[[], Gram]) -> None:
+        self.make = make
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Resident, (self.make,)
+
+    @cached_property
+    def gram(self) -> Gram:
+        return self.make()
+
+    @team()
+    def run(self, single: bool, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function((self.gram.in_float32() if single else None) or self.gram, *arguments)
+
+
+def _block(gram: Gram, rows: Indices, columns: Indices) -> list[Floats]:
+    return [gram.block(rows, columns)]
+
+
+def _matmul(gram: Gram, rows: Indices, columns: Indices | None, V: Floats) -> list[Floats]:
+    return [gram.matmul(V, rows, columns)]

@@ -1,0 +1,30 @@
+"""The sum of several Gram operators."""
+
+from collections.abc import Sequence
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.gram.operators.planned import PlannedGram
+from kernelkit.gram.plan import Plan
+from kernelkit.gram.points import Points
+
+
+class SummedGram(PlannedGram):
+    """Runs `plan` as the sum of `terms`, each in the way that suits it."""
+
+    def __init__(
+        self, plan: Plan, left: Points, right: Points, terms: Sequence[PlannedGram]
+    ) -> None:
+        super().__init__(plan, left, right)
+        self.terms, self.cost = terms, sum(term.cost for term in terms)
+
+    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        block = self.terms[0]._block(rows, columns, mirrored)
+        for term in self.terms[1:]:
+            block += term._block(rows, columns, mirrored)
+        return self._checked_block(block, rows, columns)
+
+    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        product = self.terms[0]._matmul(V, rows, columns, mirrored)
+        for term in self.terms[1:]:
+            product += term._matmul(V, rows, columns, mirrored)
+        return self._checked_product(product, rows, columns)

@@ -1,0 +1,1 @@
+"""What all learners share: the preparation of a fit, and the fitted function."""

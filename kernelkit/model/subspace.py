@@ -1,0 +1,134 @@
+"""Going back from kernel PCA's subspace: distances to it, and pre-images of its points."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.moments import column_moments
+from kernelkit.data.table import Table, as_dense
+from kernelkit.data.transforms import NonNegative, Rescale, Select
+from kernelkit.gram.plan import Plan
+from kernelkit.gram.points import Points
+from kernelkit.gram.row_gradient import feature_space_distance
+from kernelkit.kernels.binding import BoundRows
+from kernelkit.kernels.opaque import Function
+from kernelkit.kernels.standardized import Standardize
+from kernelkit.kernels.text import SymbolicKernel
+from kernelkit.kernels.wrappers import After
+from kernelkit.mercer.report import abbreviated
+from kernelkit.runtime import memory
+from kernelkit.runtime.threads import spans, team
+from kernelkit.solvers.linalg.lbfgs import minimize_rows
+
+_ENTRIES_AT_ONCE = 2**23  # for all the steps of a formula together
+_STEP_TOLERANCE = 1e-7  # in standard deviations of a column
+
+
+@attrs.frozen(eq=False)
+class Subspace:
+    """The points m + Σⱼ sⱼ vⱼ of feature space, for scores s.
+
+    Attributes
+    ----------
+    bound : the kernel at the points xᵢ: all the distinct training rows, or the landmarks
+    shares : the mean m is Σᵢ sharesᵢ φ(xᵢ)
+    coefficients : the component vⱼ is Σᵢ coefficients[i, j] φ(xᵢ)
+    scores : those of the xᵢ
+    means : the inner product of each φ(xᵢ) with m
+    """
+
+    bound: BoundRows
+    shares: Floats
+    coefficients: Floats
+    scores: Floats
+    means: Floats
+
+    def squared_distance(self, table: Table, scores: Floats) -> Floats:
+        """From each row, which has these scores, to its projection."""
+        own = self.bound.diagonal(table)
+        along_mean = self.bound.against(table).matmul(self.shares)
+        from_mean = own - 2 * along_mean + self.shares @ self.means
+        return np.maximum(from_mean - np.square(scores).sum(axis=1), 0)  # type: ignore[no-any-return]
+
+    @team()
+    def pre_images(self, scores: Floats) -> Any:
+        """The rows whose images are nearest to the points with these scores.
+
+        Columns that the kernel does not read are as `Table.reduced_to` left them.
+        """
+        for part in self.bound.kernel._walk():
+            if isinstance(part, SymbolicKernel | Function | After):
+                raise ValueError(
+                    f"inverse_transform needs a kernel with a gradient, and {abbreviated(part)} "
+                    "has none"
+                )
+        plan, table = self.bound.plan, self.bound.points.table
+        memory.require(8 * len(scores) * table.width, "holding the pre-images", "pass fewer rows")
+        used = self.bound.kernel._columns_used(table)
+        read = np.arange(table.width) if used is None else np.array(sorted(used), dtype=np.intp)
+        rows = table.select(read.tolist()).values if used is not None else table.values
+        cost, directions = len(table) * len(plan.program.steps) + 20 * len(read), None
+        if is_affine(plan):  # then the same combination of the rows has that very image
+            mean = self.shares @ rows
+            directions = self.coefficients.T @ (rows if sparse.issparse(rows) else rows - mean)
+            cost = table.width
+        found = []
+        for span in spans(len(scores), _ENTRIES_AT_ONCE // cost):
+            own = scores[span]
+            near = table.take(self._nearest(own) if directions is None else np.zeros(len(own), int))
+            near = attrs.evolve(near, values=as_dense(near.values), row_ids=None)
+            if directions is not None:
+                near.values[:, read] = mean + own @ directions
+            elif len(read):
+                near.values[:, read] = self._descend(own, near, read, rows)
+            found.append(near.as_array())
+        return np.concatenate(found)
+
+    def _nearest(self, scores: Floats) -> Indices:
+        """The training row whose image is nearest to each point."""
+        from_mean = self.bound.plan.diagonal(self.bound.points) - 2 * self.means
+        return (from_mean - 2 * scores @ self.scores.T).argmin(axis=1)  # type: ignore[no-any-return]
+
+    def _descend(self, scores: Floats, start: Table, read: Indices, rows: Any) -> Floats:
+        weights = self.shares + scores @ self.coefficients.T
+        columns, _, variances = column_moments(rows, np.abs(self.shares) + 1e-300)
+        units = np.zeros(len(read))  # a constant column stays as it is
+        units[columns] = np.sqrt(variances)
+        origin = start.values[:, read]
+        floor = np.where(self._not_negative()[read], 0.0, -np.inf)
+
+        def rows_at(problems: Indices, moves: Floats) -> Floats:
+            return np.maximum(origin[problems] + moves * units, floor)  # type: ignore[no-any-return]
+
+        def objective(problems: Indices, moves: Floats) -> tuple[Floats, Floats]:
+            trial = start.take(problems)
+            trial.values[:, read] = rows_at(problems, moves)
+            value, gradient = feature_space_distance(
+                self.bound.plan, Points(trial), self.bound.points, weights[problems]
+            )
+            return value, gradient[:, read] * units
+
+        lower = (floor - origin) / np.where(units > 0, units, 1.0)
+        moves = minimize_rows(objective, np.zeros_like(origin), lower, _STEP_TOLERANCE)
+        return rows_at(np.arange(len(origin)), moves)
+
+    def _not_negative(self) -> Any:
+        """Which columns reach a kernel that refuses negative values."""
+        points = self.bound.points
+        marked = np.zeros(points.table.width, dtype=bool)
+        for primitive in self.bound.plan.primitives:
+            if primitive.view and isinstance(primitive.view[-1], NonNegative):
+                seen = points.view(primitive.view).column_ids
+                marked[slice(None) if seen is None else seen] = True
+        return marked
+
+
+def is_affine(plan: Plan) -> bool:
+    """Whether the feature map is an affine function of the row."""
+    steps = (step for primitive in plan.primitives for step in primitive.view)
+    return plan.is_linear and all(isinstance(s, Select | Rescale | Standardize) for s in steps)

@@ -1,0 +1,1 @@
+"""Compiling with numba, caching the machine code, and calls between compiled functions."""

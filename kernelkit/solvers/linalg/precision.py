@@ -1,0 +1,26 @@
+"""When float32 is good enough as a means. Answers are always measured in float64."""
+
+import numpy as np
+
+from kernelkit.arrays import EPSILON, evenly_spaced
+from kernelkit.gram.operator import Gram
+
+#: How much coarser float32 is than float64.
+COARSER = float(np.finfo(np.float32).eps) / EPSILON
+
+
+def float32_operator(gram: Gram) -> tuple[Gram, float]:
+    """The float32 operator and the error of its entries on a sample; else `gram` and 0."""
+    coarse = gram.in_float32()
+    if coarse is None:
+        return gram, 0.0
+    sample = evenly_spaced(len(gram), 64)
+    exact = gram.block(sample, sample)
+    error = np.abs(coarse.block(sample, sample) - exact).max()
+    scale = np.abs(exact).max()
+    return (coarse, max(error / 4, 1e-8 * scale)) if error < 1e-4 * scale else (gram, 0.0)
+
+
+def fits_float32(gram: Gram) -> bool:
+    """Whether the entries, and sums of their products, are well inside float32's range."""
+    return bool(1e-12 < gram.rounding().max() / EPSILON < 1e12)

@@ -1,0 +1,1 @@
+"""Low-rank factors of a Gram matrix, and the choice of landmarks."""

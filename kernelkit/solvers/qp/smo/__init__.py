@@ -1,0 +1,1 @@
+"""Sequential minimal optimisation (SMO), in compiled code."""
