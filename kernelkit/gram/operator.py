@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.gram.compiled import CompiledTask
+from kernelkit.runtime.lazy import cached_property
 
 
 class Gram(ABC):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias
 
 import attrs
@@ -16,6 +15,7 @@ from kernelkit.errors import NonFiniteKernelError
 from kernelkit.formula.affine import Affine, as_affine
 from kernelkit.formula.expression import INPUT, Expression, variable
 from kernelkit.formula.program import Program
+from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import spans
 
 if TYPE_CHECKING:

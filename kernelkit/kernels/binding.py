@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import attrs
@@ -24,6 +23,7 @@ from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import named_terms
+from kernelkit.runtime.lazy import cached_property
 
 
 class BoundKernel(ABC):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import attrs
@@ -14,6 +13,7 @@ from kernelkit.data.table import Table
 from kernelkit.gram.operators.linear import LinearGram
 from kernelkit.gram.operators.wide import WideFactor
 from kernelkit.kernels.binding import BoundKernel
+from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import team
 
 #: From so many outputs and rows on, and up to so many anchors, blocks go to BLAS.

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.errors import TooLargeError
 from kernelkit.learners.kernel_ridge import KernelRidge
 from kernelkit.model.training import Training
+from kernelkit.runtime.lazy import cached_property
 from kernelkit.selection.trials import Path, Result, Trials
 from kernelkit.solvers.ridge.leave_one_out import RidgeSpectrum
 

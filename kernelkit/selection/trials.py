@@ -8,7 +8,6 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Container, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import attrs
@@ -35,6 +34,7 @@ from kernelkit.learners.svc import SVC
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.learners.svr import SVR
 from kernelkit.runtime import memory
+from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import run_all, thread_count
 
 #: What scikit-learn's searches record of one fit on one fold.

@@ -1,12 +1,12 @@
 """Moving the origin of feature space to the mean of the points."""
 
 import copy
-from functools import cached_property
 
 import numpy as np
 
 from kernelkit.arrays import EPSILON, Floats, Indices, evenly_spaced
 from kernelkit.gram.operator import Gram
+from kernelkit.runtime.lazy import cached_property
 
 
 class WeightedGram(Gram):

@@ -1,7 +1,5 @@
 """Products with a linear kernel, which need no entries at all."""
 
-from functools import cached_property
-
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices, Matrix
@@ -11,6 +9,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.planned import PlannedGram
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
+from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.memory import working_bytes
 
 _NARROW = 400  # columns; decomposing more takes longer than iterating does

@@ -1,7 +1,5 @@
 """What all Gram operators that run a plan have in common."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -11,6 +9,7 @@ from kernelkit.errors import NonFiniteKernelError
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import Metric, Opaque, Plan
 from kernelkit.gram.points import Points
+from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import checkpoint, spans
 
 

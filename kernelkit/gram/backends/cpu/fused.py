@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from kernelkit.gram.compiled import UNIT, CompiledTask
 from kernelkit.gram.operators.planned import PlannedGram
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
+from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.memory import working_bytes
 from kernelkit.runtime.threads import run_all, spans, team, thread_count
 

@@ -1,7 +1,6 @@
 """The compiled loop together with the arrays that it reads, and the memory that it works in."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from kernelkit.gram.backends.cpu.primitives import TILE_ROWS, Side
 from kernelkit.gram.backends.cpu.sweep import Scratch, compile_sweep
 from kernelkit.gram.compiled import UNIT
 from kernelkit.runtime.jit.pointers import as_task, describe
+from kernelkit.runtime.lazy import cached_property
 
 _PANEL_BYTES = 2**18  # for the panels of one group, so that they stay in the L2 cache
 _NOTHING = np.empty((0, 0))

@@ -6,7 +6,7 @@ import copy
 import math
 import operator
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from kernelkit.gram.backends.dask.cluster import Cluster, Parcel
 from kernelkit.gram.backends.dask.symmetric import symmetric_share
 from kernelkit.gram.compiled import CompiledTask
 from kernelkit.gram.operator import Gram
+from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import spans, team
 
 #: Nanoseconds on one core, below which a job is done before a round trip to the workers would be.
