@@ -8,7 +8,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-import scipy.linalg
 
 from kernelkit.arrays import Floats
 from kernelkit.errors import TooLargeError
@@ -17,6 +16,7 @@ from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.mercer.search import is_positive
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import threaded_blas
+from kernelkit.solvers.linalg.dense import eigh
 
 MAX_ROWS = 10_000
 
@@ -49,8 +49,9 @@ def clip(gram: Gram, weights: Floats, precision: float, centred: bool) -> Clippe
     with threaded_blas(count):
         if is_positive(matrix, precision, centred):
             return None
-        matrix *= np.outer(roots, roots)
-        values, vectors = scipy.linalg.eigh(matrix.T, overwrite_a=True, driver="evd")
-        kept = values > count * np.spacing(np.abs(values).max())
-        features = vectors[:, kept] * np.sqrt(values[kept]) / roots[:, None]
+    matrix *= np.outer(roots, roots)
+    values, vectors = eigh(matrix.T)
+    kept = values > count * np.spacing(np.abs(values).max())
+    features = vectors[:, kept] * np.sqrt(values[kept]) / roots[:, None]
+    with threaded_blas(count):
         return Clipped(StoredGram(features @ features.T), vectors[:, kept], roots)

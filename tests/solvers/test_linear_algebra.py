@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.solvers.eigen.solve import leading_eigenpairs
+from kernelkit.solvers.linalg import cholesky
+from kernelkit.solvers.linalg.dense import eigh
 from kernelkit.solvers.lowrank.pivoted_cholesky import growing_factor
 from kernelkit.solvers.ridge.multishift import solve_shifted
 from kernelkit.solvers.ridge.solve import solve_ridge
@@ -92,3 +95,22 @@ def test_one_factor_solves_for_every_shift(spectrum):
     right = np.random.default_rng(3).normal(size=(SIZE, 2))[:, [0, 0, 0, 0, 1]]
     found = solve_shifted(np.asfortranarray(np.linalg.cholesky(K)), offsets, right, 1e-9)
     assert np.linalg.norm(K @ found + offsets * found - right, axis=0).max() < 2e-9
+
+
+@pytest.mark.parametrize("shift", [0.0, 1e-20, 0.5, np.linspace(0, 1, SIZE)])
+def test_shifted_factor_of_a_singular_matrix(shift):
+    K = matrix_with("rank 12")
+    lower = np.tril(cholesky.factor_shifted(K, shift))
+    assert np.array_equal(K, matrix_with("rank 12"))
+    assert_close(lower @ lower.T, K + shift * np.eye(SIZE), 1e-11)
+
+
+def test_shifted_factor_refuses_an_indefinite_matrix():
+    with pytest.raises(np.linalg.LinAlgError):
+        cholesky.factor_shifted(np.array([[1.0, 2.0], [2.0, 1.0]]), 0.1)
+
+
+@pytest.mark.parametrize(("size", "driver"), [(32_766, "evd"), (32_767, "evr"), (60_000, "evr")])
+def test_eigh_keeps_the_workspace_within_32_bits(size, driver, monkeypatch):
+    monkeypatch.setattr(scipy.linalg, "eigh", lambda matrix, driver, **_: (driver, None))
+    assert eigh(np.broadcast_to(0.0, (size, size)))[0] == driver

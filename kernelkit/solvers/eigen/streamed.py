@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
 from kernelkit.arrays import Floats
 from kernelkit.gram.operators.streamed import StreamedGram
 from kernelkit.runtime.progress import Report, share_done, silent
-from kernelkit.runtime.threads import team, threaded_blas
-from kernelkit.solvers.linalg.dense import extreme_eigenpairs
+from kernelkit.runtime.threads import team
+from kernelkit.solvers.linalg.dense import eigh, extreme_eigenpairs
 from kernelkit.solvers.lowrank.landmarks import Basis
 
 _USUAL_PASSES, _MOST_PASSES = 8, 40
@@ -52,8 +51,7 @@ def principal_directions(
     if basis.signs.min() > 0:
         return Directions(*extreme_eigenpairs(covariance.copy, width, count), 0.0, passes + 1)
     # With C = SSᵀ and the signs J, the kernel ΦJΦᵀ has the eigenvalues of SᵀJS.
-    with threaded_blas(width):
-        values, vectors = scipy.linalg.eigh(covariance, overwrite_a=True, driver="evd")
+    values, vectors = eigh(covariance)
     root = vectors * np.sqrt(values.clip(min=0))
     signed = root * basis.signs[:, None]
     values, vectors = extreme_eigenpairs(lambda: root.T @ signed, width, count)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import EPSILON, Floats
 from kernelkit.runtime.threads import threaded_blas
+from kernelkit.tuning.eigen import CHOLESKY_EXTRA_SHIFTS
 
 
 def factor(matrix: Floats) -> Floats | None:
@@ -20,6 +21,23 @@ def factor(matrix: Floats) -> Floats | None:
     with threaded_blas(len(matrix)):
         _routine("lapack", "dpotrf")(b"L", size, matrix.ctypes, size, ctypes.byref(info))
     return None if info.value else matrix
+
+
+def factor_shifted(matrix: Floats, shift: float | Floats) -> Floats:
+    """The Cholesky factor of a semidefinite `matrix` plus `shift` on its diagonal, in a new array.
+
+    The diagonal is raised further by as little as rounding needs, so the factor suits a
+    preconditioner or a Newton step. Raises `LinAlgError` if the matrix is plainly indefinite.
+    """
+    diagonal = matrix.diagonal() + shift
+    diagonal[diagonal == 0] = 1  # a row of zeros has no scale to raise it by
+    rounding = EPSILON * np.abs(matrix.diagonal())
+    for extra in CHOLESKY_EXTRA_SHIFTS:
+        shifted = np.array(matrix, np.float64, order="C")
+        np.fill_diagonal(shifted, diagonal + extra * rounding)
+        if (lower := factor(shifted.T)) is not None:
+            return lower
+    raise np.linalg.LinAlgError("the matrix is not positive definite")
 
 
 def solve(lower: Floats, right: Floats) -> Floats:

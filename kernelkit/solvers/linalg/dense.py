@@ -1,7 +1,6 @@
 """Small pieces of dense linear algebra. Products with a long side are shared out among threads."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -9,6 +8,7 @@ import scipy.linalg
 from kernelkit.arrays import Floats
 from kernelkit.runtime.threads import run_all, spans, threaded_blas
 from kernelkit.tuning.costs import FLOP_COST, READ_COST
+from kernelkit.tuning.eigen import EIGH_SUBSET_SHARE
 
 
 def column_spans(count: int, cost: float) -> list[slice]:
@@ -47,16 +47,26 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros_like(top), where=np.abs(bottom) > 1e-290)
 
 
+def eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    """All eigenvalues in ascending order, and a column for each. Only the lower triangle is read.
+
+    The matrix is destroyed if it is in Fortran order, which saves a copy.
+    """
+    # Divide and conquer is the fastest, but LAPACK counts its workspace in 32 bits.
+    workspace = 1 + 6 * len(matrix) + 2 * len(matrix) ** 2
+    driver = "evd" if workspace < 2**31 else "evr"
+    with threaded_blas(len(matrix)):
+        values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, driver=driver)
+    return values, vectors
+
+
 def extreme_eigenpairs(make: Callable[[], Floats], size: int, count: int) -> tuple[Floats, Floats]:
     """The `count` largest eigenpairs, largest first, of the matrix that `make` gives to destroy."""
     values = vectors = np.empty(0)
-    drivers: list[dict[str, Any]] = [
-        {"subset_by_index": (size - count, size - 1)},
-        {"driver": "evd"},
-    ]
-    for options in drivers[8 * count >= size :]:
-        if len(values) < count:  # the subset driver can return too few when eigenvalues cluster
-            matrix = make()
-            with threaded_blas(size):
-                values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, **options)
+    if count < EIGH_SUBSET_SHARE * size:
+        matrix, wanted = make(), (size - count, size - 1)
+        with threaded_blas(size):
+            values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, subset_by_index=wanted)
+    if len(values) < count:  # LAPACK can return too few of a subset when eigenvalues cluster
+        values, vectors = eigh(make())
     return values[::-1][:count], vectors[:, ::-1][:, :count]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 from scipy.linalg import lapack
 
 from kernelkit.arrays import Floats, Indices, evenly_spaced
@@ -12,6 +11,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import WeightedGram
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import run_all, spans, threaded_blas
+from kernelkit.solvers.linalg.dense import eigh
 from kernelkit.solvers.linalg.precision import fits_float32
 from kernelkit.solvers.lowrank.pivoted_cholesky import growing_pivots
 
@@ -169,8 +169,7 @@ def _among_pivots(rows: Floats, pivots: Indices) -> tuple[Floats, Floats]:
 def spectral_basis(gram: Gram, weights: Floats, keep_negative: bool) -> Basis:
     """For an indefinite kernel: all candidates as landmarks, and their matrix's eigenvectors."""
     weighted = WeightedGram(gram, weights)
-    with threaded_blas(len(gram)):
-        values, vectors = scipy.linalg.eigh(weighted.block().T, overwrite_a=True, driver="evd")
+    values, vectors = eigh(weighted.block().T)
     sizes = np.abs(values) if keep_negative else values
     kept = np.flatnonzero(sizes > _NOTHING_NEW * np.abs(values).max())[::-1]
     if not len(kept):

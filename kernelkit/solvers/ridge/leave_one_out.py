@@ -1,13 +1,12 @@
 """Ridge's leave-one-out errors for every α, from one eigendecomposition."""
 
 import numpy as np
-import scipy.linalg
 
 from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram, WeightedGram
 from kernelkit.runtime import memory
-from kernelkit.runtime.threads import threaded_blas
+from kernelkit.solvers.linalg.dense import eigh
 
 
 class RidgeSpectrum:
@@ -27,8 +26,7 @@ class RidgeSpectrum:
         if intercept:  # move the direction that centring removed to the end, and drop it
             beyond = (2 * np.linalg.norm(matrix) or 1.0) / weights.sum()
             matrix += np.outer(beyond * system.roots, system.roots)
-        with threaded_blas(count):
-            values, vectors = scipy.linalg.eigh(matrix.T, overwrite_a=True, driver="evd")
+        values, vectors = eigh(matrix.T)
         self._values, self._vectors = values[: count - intercept], vectors[:, : count - intercept]
         self._squares = np.square(self._vectors)
         self.least_alpha = 1e4 * float(system.rounding().sum())

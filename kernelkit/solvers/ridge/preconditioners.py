@@ -14,7 +14,7 @@ from kernelkit.gram.operators.centred import CentredGram, WeightedGram
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import threaded_blas
 from kernelkit.solvers.linalg import cholesky
-from kernelkit.solvers.linalg.dense import combine, inner
+from kernelkit.solvers.linalg.dense import combine, eigh, inner
 from kernelkit.solvers.linalg.precision import COARSER, fits_float32, float32_operator
 from kernelkit.solvers.lowrank.pivoted_cholesky import factor_cost, growing_factor, largest_rank
 from kernelkit.solvers.ridge.conjugate_gradients import MOST_STEPS, Attempt, ConjugateGradients
@@ -176,9 +176,7 @@ def _direct_attempts(system: WeightedGram, alpha: float) -> Iterator[Attempt]:
         yield Attempt(lambda V: scipy.linalg.lu_solve((factors, pivots), V, check_finite=False), 4)
     # The matrix is singular to rounding: take the least-squares solution.
     memory.require(24 * len(system) ** 2, "a singular system", "raise alpha")
-    matrix = shifted()
-    with threaded_blas(len(matrix)):
-        values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, driver="evd")
+    values, vectors = eigh(shifted())
     known = np.abs(values) > system.rounding().sum()
     values, vectors = values[known, None], vectors[:, known]
     yield Attempt(lambda V: vectors @ (vectors.T @ V / values), 4)
