@@ -7,7 +7,6 @@ from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import bind_kernel
-from kernelkit.kernels.opaque import Function, Precomputed
 
 
 def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
@@ -22,9 +21,9 @@ def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
             "kernel.resolve(X_train) first, and use the kernel that it returns for every matrix"
         )
     right = left if Y is X else read_table(Y, "Y")
-    if isinstance(kernel, Precomputed):
+    if kernel._is_pairwise:
         left = align(left, None, len(right), "Precomputed(), with a column for each row of Y,")
-    elif Y is X and not any(isinstance(part, Function) for part in kernel._walk()):
+    elif Y is X and not kernel._has_user_values:
         return bind_kernel(kernel, left).gram()  # a function's asymmetry must not be mirrored away
     elif left.width != right.width and not (left.names and right.names):
         raise ValueError(f"X has {left.width} columns, but Y has {right.width}")
@@ -35,7 +34,7 @@ def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
 
 def check_square(kernel: Kernel, table: Table) -> None:
     """Refuse a precomputed matrix of the wrong shape to train on."""
-    if isinstance(kernel, Precomputed) and len(table) != table.width:
+    if kernel._is_pairwise and len(table) != table.width:
         table.numbers()
         raise ValueError(
             f"Precomputed() needs a square Gram matrix, but X is {len(table)} × {table.width}"

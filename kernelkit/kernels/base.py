@@ -42,6 +42,8 @@ class Kernel(ABC):
 
     #: How tightly the printed expression binds: 0 a sum, 1 a product, 2 a power, 3 a call.
     _precedence: ClassVar[int] = 3
+    #: Whether X is the Gram matrix itself, with a column for each training row.
+    _is_pairwise: ClassVar[bool] = False
 
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         """The Gram matrix k(X, Y) in float64. `k(X)` resolves on X, and is exactly symmetric."""
@@ -195,6 +197,21 @@ class Kernel(ABC):
     def _is_stationary(self) -> bool:
         """Whether shifting a column is known to change nothing."""
         return False
+
+    @property
+    def _runs_user_code(self) -> bool:
+        """Whether some part calls a user's function, which may be neither pure nor thread-safe."""
+        return any(part._runs_user_code for part in self._parts)
+
+    @property
+    def _has_user_values(self) -> bool:
+        """Whether some values come from the user, who may have computed them in float32."""
+        return any(part._has_user_values for part in self._parts)
+
+    @property
+    def _has_row_gradient(self) -> bool:
+        """Whether k(x, y) can be differentiated with respect to x."""
+        return not self._runs_user_code and all(part._has_row_gradient for part in self._parts)
 
     def _doubt(self) -> str | None:
         """Why Mercer's condition is not proved for this node, given that it is for its parts."""

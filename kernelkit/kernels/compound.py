@@ -11,7 +11,6 @@ import attrs
 from kernelkit.arrays import Floats
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Extent, Kernel
-from kernelkit.kernels.opaque import Precomputed
 
 #: Printing, comparing and pickling recurse, and must stay within Python's stack.
 MAX_DEPTH = 100
@@ -30,7 +29,7 @@ class Compound(Kernel):
 
     def __attrs_post_init__(self) -> None:
         parts = self._parts if self._joined is None else self._joined
-        if Precomputed in map(type, parts):
+        if any(part._is_pairwise for part in parts):
             raise ValueError(
                 "Precomputed() stands alone; combine the matrices themselves before you pass them"
             )

@@ -13,7 +13,14 @@ from kernelkit.data.transforms import Circle, Stretch
 from kernelkit.formula.expression import Expression, trace
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, Condition, checked, parameter
+from kernelkit.kernels.validation import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    Condition,
+    checked,
+    checked_field,
+    parameter,
+)
 
 
 class DistanceKernel(Kernel):
@@ -63,7 +70,7 @@ class RBF(DistanceKernel):
     variances on the training rows.
     """
 
-    gamma: Any = attrs.field(default="scale", converter=_gamma)
+    gamma: Any = attrs.field(default="scale", converter=_gamma, metadata={"role": "inverse_width"})
 
     def formula(self, squared_distance: Any) -> Any:
         return np.exp((-1.0 if isinstance(self.gamma, tuple) else -self.gamma) * squared_distance)
@@ -103,8 +110,10 @@ class Matern(DistanceKernel):
     `length_scale` is a number, or one for each column.
     """
 
-    nu: float = parameter(1.5, _SMOOTHNESS)
-    length_scale: Any = attrs.field(default=1.0, converter=_length_scale)
+    nu: float = checked_field(1.5, "fixed", _SMOOTHNESS)
+    length_scale: Any = attrs.field(
+        default=1.0, converter=_length_scale, metadata={"role": "width"}
+    )
 
     def _view(self, view: View) -> View:
         if not isinstance(self.length_scale, tuple):
@@ -124,8 +133,8 @@ class Matern(DistanceKernel):
 class RationalQuadratic(DistanceKernel):
     """(1 + ‖x − y‖²/(2αℓ²))^−α."""
 
-    alpha: float = parameter(1.0, POSITIVE)
-    length_scale: float = parameter(1.0, POSITIVE)
+    alpha: float = parameter(1.0, role="shape")
+    length_scale: float = parameter(1.0, role="width")
 
     def formula(self, squared_distance: Any) -> Any:
         ratio = squared_distance * (0.5 / self.alpha / self.length_scale / self.length_scale)
@@ -136,8 +145,8 @@ class RationalQuadratic(DistanceKernel):
 class Periodic(DistanceKernel):
     """exp(−2 Σⱼ sin²(π(xⱼ − yⱼ)/p)/ℓ²). Summing by column keeps it Mercer in any dimension."""
 
-    period: float = parameter(1.0, POSITIVE)
-    length_scale: float = parameter(1.0, POSITIVE)
+    period: float = parameter(1.0, role="period")
+    length_scale: float = parameter(1.0, role="width")
 
     def formula(self, squared_distance: Any) -> Any:
         # Between points on unit circles, the squared distance is 4 Σⱼ sin²(π(xⱼ − yⱼ)/p).

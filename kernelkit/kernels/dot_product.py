@@ -10,7 +10,7 @@ from kernelkit.data.transforms import UnitRows
 from kernelkit.formula.expression import Expression, trace
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.validation import FINITE, POSITIVE, WHOLE, parameter
+from kernelkit.kernels.validation import WHOLE, checked_field, parameter
 
 
 class DotProductKernel(Kernel):
@@ -38,9 +38,9 @@ class Linear(DotProductKernel):
 class Polynomial(DotProductKernel):
     """(γ x·y + c)^degree, where c is `coef0`. Proved to be a Mercer kernel for c ≥ 0."""
 
-    degree: int = parameter(3, WHOLE)
-    gamma: float = parameter(1.0, POSITIVE)
-    coef0: float = parameter(1.0, FINITE)
+    degree: int = checked_field(3, "fixed", WHOLE)
+    gamma: float = parameter(1.0, role="inverse_width")
+    coef0: float = parameter(1.0, role="offset")
 
     def formula(self, dot_product: Any) -> Any:
         return (self.gamma * dot_product + self.coef0) ** self.degree
@@ -53,8 +53,8 @@ class Polynomial(DotProductKernel):
 class Sigmoid(DotProductKernel):
     """tanh(γ x·y + c), where c is `coef0`. Not a Mercer kernel in general."""
 
-    gamma: float = parameter(1.0, POSITIVE)
-    coef0: float = parameter(0.0, FINITE)
+    gamma: float = parameter(1.0, role="inverse_width")
+    coef0: float = parameter(0.0, role="offset")
 
     def formula(self, dot_product: Any) -> Any:
         return np.tanh(self.gamma * dot_product + self.coef0)

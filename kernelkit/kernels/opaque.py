@@ -21,9 +21,17 @@ class Function(Kernel):
     `mercer=True` is your word that it is a Mercer kernel; learners then skip their check.
     """
 
-    f: Callable[[Any, Any], Any] = attrs.field(hash=False, validator=attrs.validators.is_callable())
+    _runs_user_code = True
+    _has_user_values = True
+
+    f: Callable[[Any, Any], Any] = attrs.field(
+        hash=False, validator=attrs.validators.is_callable(), metadata={"role": "fixed"}
+    )
     mercer: bool = attrs.field(
-        default=False, kw_only=True, validator=attrs.validators.in_((False, True))
+        default=False,
+        kw_only=True,
+        validator=attrs.validators.in_((False, True)),
+        metadata={"role": "fixed"},
     )
 
     def _formula(self, view: View) -> Expression:
@@ -58,6 +66,9 @@ class _Call(Opaque):
 class Precomputed(Kernel):
     """X is the Gram matrix itself: n × n to fit, and m × n to predict. It stands alone."""
 
+    _is_pairwise = True
+    _has_user_values = True
+
     def _formula(self, view: View) -> Expression:
         raise TypeError("Precomputed() has no formula")
 
@@ -67,4 +78,4 @@ class Precomputed(Kernel):
 
 def has_users_values(kernel: Kernel) -> bool:
     """Whether some values come from the user, who may have computed them in float32."""
-    return any(isinstance(part, Function | Precomputed) for part in kernel._walk())
+    return kernel._has_user_values

@@ -10,14 +10,14 @@ from kernelkit.data.transforms import NonNegative
 from kernelkit.formula.expression import Expression, as_expression
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, parameter
+from kernelkit.kernels.validation import parameter
 
 
 @attrs.frozen(kw_only=True, repr=False)
 class Laplacian(Kernel):
     """exp(−γ‖x − y‖₁)."""
 
-    gamma: float = parameter(1.0, POSITIVE)
+    gamma: float = parameter(1.0, role="inverse_width")
 
     def _formula(self, view: View) -> Any:
         return np.exp(-self.gamma * Primitive(Metric.MANHATTAN, view)())
@@ -31,7 +31,7 @@ class Laplacian(Kernel):
 class Chi2(Kernel):
     """exp(−γ Σⱼ (xⱼ − yⱼ)²/(xⱼ + yⱼ)), where 0/0 is 0. Refuses negative input."""
 
-    gamma: float = parameter(1.0, POSITIVE)
+    gamma: float = parameter(1.0, role="inverse_width")
 
     def _formula(self, view: View) -> Any:
         return np.exp(-self.gamma * Primitive(Metric.CHI2, (*view, NonNegative("Chi2")))())
@@ -59,7 +59,7 @@ class Tanimoto(Kernel):
 class Constant(Kernel):
     """The same `value` for every pair of rows."""
 
-    value: float = parameter(1.0, NOT_NEGATIVE)
+    value: float = parameter(1.0, role="weight")
 
     def _formula(self, view: View) -> Expression:
         return as_expression(self.value)

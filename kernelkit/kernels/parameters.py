@@ -10,23 +10,43 @@ import attrs
 from kernelkit.kernels.algebra import Product, Scaled, Sum, scale, split_weight
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.compound import Compound, Wrapper
+from kernelkit.kernels.validation import role_of
 from kernelkit.kernels.wrappers import Mapped, Named
 
-#: Receives a parameter's full name and its value, and returns the value that it should have.
-Visit = Callable[[str, Any], Any]
+#: Receives a parameter's full name, value and role, and returns the value that it should have.
+Visit = Callable[[str, Any, str | None], Any]
 
 
 def get_params(kernel: Kernel) -> dict[str, Any]:
     """Every parameter by name."""
-    found: dict[str, Any] = {}
-    _rewrite(kernel, "", found.setdefault, weighted=isinstance(kernel, Scaled))
+    return {name: value for name, (value, _) in _values_and_roles(kernel).items()}
+
+
+def roles(kernel: Kernel) -> dict[str, str | None]:
+    """Every parameter's role by name, as `parameter` describes them; `None` if undeclared."""
+    return {name: role for name, (_, role) in _values_and_roles(kernel).items()}
+
+
+def _values_and_roles(kernel: Kernel) -> dict[str, tuple[Any, str | None]]:
+    found: dict[str, tuple[Any, str | None]] = {}
+
+    def record(name: str, value: Any, role: str | None) -> Any:
+        found[name] = value, role
+        return value
+
+    _rewrite(kernel, "", record, weighted=isinstance(kernel, Scaled))
     return found
 
 
 def with_params(kernel: Kernel, changes: dict[str, Any]) -> Kernel:
     """A copy with the named parameters changed."""
     unused = dict(changes)
-    changed = _rewrite(kernel, "", unused.pop, weighted=not isinstance(kernel, Sum))
+    changed = _rewrite(
+        kernel,
+        "",
+        lambda name, value, _: unused.pop(name, value),
+        weighted=not isinstance(kernel, Sum),
+    )
     for name in unused:
         known = list(get_params(kernel))
         nearest = known if len(known) <= 20 else difflib.get_close_matches(name, known, 10, 0)
@@ -122,7 +142,7 @@ def _rewrite(kernel: Kernel, prefix: str, visit: Visit, weighted: bool) -> Kerne
     if weighted and not _has_own_weight(kernel):
         weight, rest = split_weight(kernel)
         rest = _rewrite(rest, prefix, visit, weighted=False)
-        return scale(rest, visit(f"{prefix}weight", weight))
+        return scale(rest, visit(f"{prefix}weight", weight, "weight"))
     if isinstance(kernel, Compound):
         old = kernel._parts
         new = [
@@ -130,12 +150,11 @@ def _rewrite(kernel: Kernel, prefix: str, visit: Visit, weighted: bool) -> Kerne
             for part, own in zip(old, _prefixes(kernel, prefix), strict=True)
         ]
         return kernel if all(map(lambda a, b: a is b, old, new)) else kernel._with_parts(new)
-    values = {f.alias: getattr(kernel, f.name) for f in kernel._fields}
-    changes = {
-        name: visited
-        for name, value in values.items()
-        if (visited := visit(prefix + name, value)) is not value
-    }
+    changes = {}
+    for field in kernel._fields:
+        value = getattr(kernel, field.name)
+        if (visited := visit(prefix + field.alias, value, role_of(field, value))) is not value:
+            changes[field.alias] = visited
     return attrs.evolve(kernel, **changes) if changes else kernel  # type: ignore[misc]
 
 

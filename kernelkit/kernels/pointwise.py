@@ -6,7 +6,7 @@ import numpy as np
 from kernelkit.formula.expression import Expression
 from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, View
 from kernelkit.kernels.compound import Wrapper, bracketed
-from kernelkit.kernels.validation import WHOLE, parameter
+from kernelkit.kernels.validation import WHOLE, checked_field
 
 
 @attrs.frozen(repr=False)
@@ -16,7 +16,7 @@ class Power(Wrapper):
     _precedence = 2
     _rule = "a whole power is a product of Mercer kernels"
 
-    exponent: int = parameter(1, WHOLE)
+    exponent: int = checked_field(1, "fixed", WHOLE)
 
     def _formula(self, view: View) -> Expression:
         return self.kernel._lower(view) ** self.exponent  # type: ignore[no-any-return]

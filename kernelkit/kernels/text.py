@@ -8,7 +8,7 @@ from kernelkit.formula.expression import Expression
 from kernelkit.gram.backends.cpu.subsequence import LONGEST, CommonSubsequences
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.validation import SHARE, WHOLE, parameter
+from kernelkit.kernels.validation import SHARE, WHOLE, checked_field
 
 
 class SymbolicKernel(Kernel):
@@ -18,6 +18,10 @@ class SymbolicKernel(Kernel):
 
     def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int] | None:
         return set() if as_numbers else None
+
+    @property
+    def _has_row_gradient(self) -> bool:
+        return False
 
     @property
     def _is_stationary(self) -> bool:
@@ -42,7 +46,7 @@ class Spectrum(SymbolicKernel):
     From Leslie, Eskin and Noble (2002).
     """
 
-    length: int = parameter(3, WHOLE)
+    length: int = checked_field(3, "fixed", WHOLE)
 
     def _formula(self, view: View) -> Expression:
         return Primitive(Metric.PRODUCT, (*view, Text("Spectrum"), Substrings(self.length)))()
@@ -56,8 +60,8 @@ class Subsequence(SymbolicKernel):
     its first character to its last.
     """
 
-    length: int = parameter(3, WHOLE)
-    decay: float = parameter(0.5, SHARE)
+    length: int = checked_field(3, "fixed", WHOLE)
+    decay: float = checked_field(0.5, "shape", SHARE)
 
     def _formula(self, view: View) -> Expression:
         measure = CommonSubsequences(self.length, self.decay)

@@ -11,6 +11,7 @@ import numpy as np
 #: What a parameter must be: the words for it, and the test.
 Condition = tuple[str, Callable[[float], bool]]
 
+ANYTHING: Condition = ("any value", lambda value: True)
 FINITE: Condition = ("a finite number", lambda value: True)
 POSITIVE: Condition = ("a finite number above 0", lambda value: value > 0)
 NOT_NEGATIVE: Condition = ("a finite number that is not negative", lambda value: value >= 0)
@@ -35,11 +36,62 @@ def checked(value: Any, name: str, condition: Condition) -> Any:
     return int(value) if condition is WHOLE else float(value)
 
 
-def parameter(default: float, condition: Condition) -> Any:
-    """An attrs field for a parameter that is one number."""
+#: Each role of a parameter, and what a value in that role must be.
+ROLES: dict[str, Condition] = {
+    "width": POSITIVE,
+    "inverse_width": POSITIVE,
+    "weight": NOT_NEGATIVE,
+    "period": POSITIVE,
+    "shape": POSITIVE,
+    "offset": FINITE,
+    "fixed": ANYTHING,
+}
+
+#: The roles of plain attrs fields with these customary names.
+_ROLES_BY_NAME = {
+    "gamma": "inverse_width",
+    "length_scale": "width",
+    "width": "width",
+    "sigma": "width",
+    "bandwidth": "width",
+}
+
+
+def parameter(default: Any, role: str) -> Any:
+    """An attrs field of a kernel. Its role says what it must be, and how it is tuned.
+
+    Parameters
+    ----------
+    default : its value unless another is given
+    role : one of
+        "width", a length: the formula divides the distance by it;
+        "inverse_width", a factor on the formula's argument, as RBF's gamma is;
+        "weight", a factor on a term, which may be 0;
+        "period", a length after which the kernel repeats;
+        "shape", any other positive number;
+        "offset", any real number;
+        "fixed", a value of any type that is never tuned.
+    """
+    if role not in ROLES:
+        raise ValueError(f"a parameter's role must be one of {list(ROLES)}, not {role!r}")
+    return checked_field(default, role, ROLES[role])
+
+
+def checked_field(default: Any, role: str, condition: Condition) -> Any:
+    """As `parameter`, under a condition that is narrower than the role's."""
 
     def convert(value: Any, kernel: Any, field: Any) -> Any:
+        if condition is ANYTHING:
+            return value
         return checked(value, f"{type(kernel).__name__}'s {field.name}", condition)
 
     converter = attrs.Converter(convert, takes_self=True, takes_field=True)
-    return attrs.field(default=default, converter=converter)
+    return attrs.field(default=default, converter=converter, metadata={"role": role})
+
+
+def role_of(field: Any, value: Any) -> str | None:
+    """The role that a kernel's field declares, else the one that its name suggests."""
+    if "role" in field.metadata:
+        return str(field.metadata["role"])
+    numeric = is_number(value) or isinstance(value, tuple)
+    return _ROLES_BY_NAME.get(field.alias) if numeric else None

@@ -59,6 +59,8 @@ class On(Mapped):
 class After(Mapped):
     """A kernel on the rows after a user's function."""
 
+    _runs_user_code = True
+
     function: Callable[[Any], Any] = attrs.field(
         hash=False, validator=attrs.validators.is_callable()
     )
