@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -49,6 +49,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
     converged_, n_iter_ : whether `tol` was met, and the number of conjugate-gradient steps
     """
 
+    parameter_roles: ClassVar[dict[str, str]] = {"alpha": "penalty"}
     path_parameters = ("alpha",)
 
     def __init__(

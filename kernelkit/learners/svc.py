@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -47,6 +47,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
     converged_, n_iter_ : whether every pair met `tol`, and each pair's number of SMO steps
     """
 
+    parameter_roles: ClassVar[dict[str, str]] = {"C": "cost"}
     path_parameters = ("C",)
 
     def __init__(

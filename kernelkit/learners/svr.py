@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -44,6 +44,7 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     converged_, n_iter_ : whether `tol` was met, and the number of SMO steps
     """
 
+    parameter_roles: ClassVar[dict[str, str]] = {"C": "cost", "epsilon": "target_unit"}
     path_parameters = ("C", "epsilon")
 
     def __init__(

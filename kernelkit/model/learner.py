@@ -49,6 +49,9 @@ class KernelLearner(BaseEstimator):  # type: ignore[misc]
     backend: str
     kernel_: Kernel
 
+    #: How searches treat the learner's own parameters. A "cost" multiplies the loss, a "penalty"
+    #: multiplies ‖f‖², and a "target_unit" is a distance between targets.
+    parameter_roles: ClassVar[dict[str, str]] = {}
     #: Learners that differ only in these share work, when they are fitted by `fit_path`.
     path_parameters: ClassVar[tuple[str, ...]] = ()
 

@@ -1,0 +1,47 @@
+"""What every solver is told, and what every solver returns."""
+
+from typing import Any, NamedTuple
+
+import attrs
+
+from kernelkit.arrays import Floats
+from kernelkit.runtime.progress import Report, silent
+
+
+class Settings(NamedTuple):
+    """How to solve.
+
+    Attributes
+    ----------
+    tol : the largest `Solution.error` that counts as converged
+    method : "auto", or the name of one of the solver's methods
+    seed : for any random numbers that the method draws
+    report : receives the share of the work that is done
+    """
+
+    tol: float = 1e-6
+    method: str = "auto"
+    seed: int = 0
+    report: Report = silent
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Solution:
+    """The function f(x) = Σᵢ cᵢ k(x, xᵢ) + b, with a column of c for each output.
+
+    Attributes
+    ----------
+    coefficients : c, dense or sparse, with a row for each row of the Gram operator. It is `None`
+        if the operator is streamed, since `feature_weights` then say everything.
+    intercepts : b for each output
+    feature_weights : w = Φᵀc, if the solver has worked with the operator's explicit features Φ.
+        It is more exact than c, so the part of f that comes from Φ is taken as φ(x)·w.
+    error : the measure that the solver holds against `tol`, for the worst output
+    iterations : the number of the solver's steps; or one number for each output
+    """
+
+    coefficients: Any
+    intercepts: Floats
+    feature_weights: Floats | None = None
+    error: float = 0.0
+    iterations: Any = 1
