@@ -4,8 +4,10 @@ import copy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,21 +19,23 @@ from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import bind_kernel
-from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import named_terms, term_weights, with_term_weights
-from kernelkit.learners.kernel_ridge import KernelRidge
-from kernelkit.learners.svc import SVC
-from kernelkit.learners.svr import SVR
-from kernelkit.model.learner import seed_from
+from kernelkit.model.learner import KernelLearner, seed_from
 from kernelkit.model.training import Training
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, progress_bar
-from kernelkit.runtime.threads import spans, team
+from kernelkit.runtime.threads import run_all, spans, team
+from kernelkit.selection.outliers import without_outliers
 from kernelkit.solvers.evidence import Sample, most_probable_weights
 
 _SAMPLE_ROWS, _MOST_SAMPLES = 1500, 4
 _MOST_OUTPUTS = 30
 _REPEATS_COUNT_UP_TO = 500  # rows
+
+
+def can_be_weighed(learner: Any) -> bool:
+    """Whether a learner has a kernel, and targets to learn the kernel's weights from."""
+    return isinstance(learner, KernelLearner) and (is_classifier(learner) or is_regressor(learner))
 
 
 def _learner_has(name: str) -> Any:
@@ -43,11 +47,12 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     The weights are those under which the targets are most probable as a Gaussian process, less a
     small price on each. They are then scaled so that the kernel's variance in feature space equals
-    its number of terms. The weights that the kernel came with play no part.
+    its number of terms. The weights that the kernel came with play no part, and nor do a few
+    targets that the other rows show to be wrong.
 
     Parameters
     ----------
-    learner : an `SVC`, `SVR` or `KernelRidge`, whose kernel is a sum
+    learner : a classifier or regressor of kernelkit, whose kernel is a sum
     random_state : seeds the division of over 1,500 distinct rows into samples
 
     Attributes
@@ -62,21 +67,22 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     @team()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the weights, and fit."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Learn the weights, and fit. `params` go to the learner."""
         learner = self.learner
-        if not isinstance(learner, SVC | SVR | KernelRidge):
-            raise TypeError(f"learner must be kernelkit's SVC, SVR or KernelRidge, not {learner!r}")
-        if isinstance(learner.kernel, Precomputed):
+        if not can_be_weighed(learner):
+            raise TypeError(f"learner must be kernelkit's classifier or regressor, not {learner!r}")
+        KernelLearner._check_settings(learner)
+        if get_tags(learner).input_tags.pairwise:
             raise ValueError(
                 "MultipleKernel needs a sum of kernels, and Precomputed() stands alone"
             )
-        KernelRidge(learner.kernel, progress=learner.progress)._check_settings()
+        params = self._routed("fit", sample_weight, params)
         with progress_bar(learner.progress, "MultipleKernel") as report:
-            weights = self._learn(learner.kernel, X, y, sample_weight, report)
+            weights = self._learn(learner.kernel, X, y, params.get("sample_weight"), report)
             kernel = with_term_weights(learner.kernel, list(weights.values()))
             fitted = clone(learner).set_params(kernel=kernel, progress=False)
-            fitted.fit(X, y, sample_weight).progress = learner.progress
+            fitted.fit(X, y, **params).progress = learner.progress
         self.__dict__ |= {"weights_": weights, "kernel_": fitted.kernel_, "estimator_": fitted}
         return self
 
@@ -93,9 +99,9 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """Each term's share of the fitted learner's outputs."""
         return self._fitted().explain(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The fitted learner's accuracy or R²."""
-        return float(self._fitted().score(X, y, sample_weight))
+        return float(self._fitted().score(X, y, **self._routed("score", sample_weight, params)))
 
     @property
     def classes_(self) -> Any:
@@ -112,10 +118,25 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """The names of the columns in training, if they had any."""
         return self._fitted().feature_names_in_
 
+    def get_metadata_routing(self) -> Any:
+        """`fit` and `score` hand on the metadata that the learner requests."""
+        methods = MethodMapping().add(caller="fit", callee="fit")
+        methods.add(caller="score", callee="score")
+        router = MetadataRouter(owner=type(self).__name__)
+        return router.add(learner=self.learner, method_mapping=methods)
+
     def __sklearn_tags__(self) -> Any:
         if isinstance(self.learner, BaseEstimator):
             return copy.deepcopy(get_tags(self.learner))
         return super().__sklearn_tags__()
+
+    def _routed(self, method: str, sample_weight: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """The keywords for the learner's method."""
+        if sample_weight is not None:
+            params = params | {"sample_weight": sample_weight}
+        if get_config()["enable_metadata_routing"]:
+            return dict(process_routing(self, method, **params)["learner"][method])
+        return params
 
     def _fitted(self) -> Any:
         check_is_fitted(self, "estimator_")
@@ -151,14 +172,24 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             ]
             variances += [gram.diagonal().sum() / len(leaders) for gram in grams]
             noise += [gram.rounding().sum() / len(leaders) for gram in grams]
-            centred = targets[span] - targets[span][0]
-            centred = (centred - np.average(centred, axis=0, weights=own)) * np.sqrt(own)[:, None]
-            samples.append(Sample([StoredGram(g.block()) if keep else g for g in grams], centred))
+            stored = [StoredGram(gram.block()) if keep else gram for gram in grams]
+            samples.append((Sample(stored, targets[span]), own))
         # A term that is constant on these rows only moves the intercept, and keeps its weight.
         found, varying = np.array(list(given.values())), np.flatnonzero(variances > 100 * noise)
         # A few categories merge many rows into too few points for any term to pay its price.
         repeats = max(1.0, min(groups.weights.sum(), _REPEATS_COUNT_UP_TO) / len(groups.weights))
-        shares = _shares(samples, varying, variances[varying], classifies, repeats, report)
+
+        def prepared(entry: tuple[Sample, Floats]) -> Sample:
+            (grams, values), own = entry
+            roots = np.sqrt(own)[:, None]
+            if len(varying) > 1 and not classifies:
+                total = sum(grams[m].block() / (variances[m] * len(varying)) for m in varying)
+                values = without_outliers(total / roots / roots.T, values, own)
+            values = values - values[0]
+            return Sample(grams, (values - np.average(values, axis=0, weights=own)) * roots)
+
+        ready = run_all(prepared, samples) if keep else [*map(prepared, samples)]
+        shares = _shares(ready, varying, variances[varying], classifies, repeats, report)
         found[varying] = len(varying) * shares / variances[varying]
         return dict(zip(given, found.tolist(), strict=True))
 

@@ -115,7 +115,7 @@ def test_an_indefinite_term_is_the_learners_to_refuse():
 
 
 def test_what_it_cannot_weigh_is_named():
-    with pytest.raises(TypeError, match="SVC, SVR or KernelRidge"):
+    with pytest.raises(TypeError, match="classifier or regressor"):
         kk.MultipleKernel(kk.KernelPCA(SMALL)).fit(X, t)
     with pytest.raises(ValueError, match="stands alone"):
         kk.MultipleKernel(kk.SVR(kk.Precomputed())).fit(rbf(X, X), t)
