@@ -62,6 +62,9 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     estimator_ : the learner, fitted with that kernel
     """
 
+    #: A search with no grid leaves the parameters with these roles to this estimator.
+    learned_roles = ("weight",)
+
     def __init__(self, learner: Any, *, random_state: Any = 0) -> None:
         self.learner = learner
         self.random_state = random_state
