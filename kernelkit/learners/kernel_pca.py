@@ -19,7 +19,7 @@ from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.mercer.report import abbreviated
 from kernelkit.model.components import exact_components, feature_components, landmark_components
-from kernelkit.model.landmarks import Landmarked, stages
+from kernelkit.model.landmarked import Landmarked, stages
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
 from kernelkit.model.subspace import Subspace
 from kernelkit.model.training import Training

@@ -15,7 +15,7 @@ from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.explain import explain
-from kernelkit.model.landmarks import Landmarked, stages
+from kernelkit.model.landmarked import Landmarked, stages
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
 from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team

@@ -9,7 +9,7 @@ from kernelkit.arrays import Floats
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
 from kernelkit.model.expansion import Expansion
-from kernelkit.model.landmarks import Landmarked
+from kernelkit.model.landmarked import Landmarked
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import team

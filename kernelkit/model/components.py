@@ -12,7 +12,7 @@ from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.gram.operators.streamed import StreamedGram
 from kernelkit.kernels.binding import BoundRows
 from kernelkit.model.expansion import Expansion
-from kernelkit.model.landmarks import Landmarked
+from kernelkit.model.landmarked import Landmarked
 from kernelkit.model.subspace import Subspace
 from kernelkit.model.training import Training
 from kernelkit.solvers.eigen.eigenpairs import Eigenpairs
