@@ -165,7 +165,7 @@ def test_rows_that_mostly_coincide_in_their_dense_columns_stay_in_float32(monkey
 
 def test_float32_is_left_when_its_errors_rival_the_objective(monkeypatch):
     def stop(matrices, *_, **__):
-        raise StopIteration(matrices.blur)
+        raise StopIteration(matrices.float32_error)
 
     monkeypatch.setattr(qp, "run_smo", stop)
     monkeypatch.setattr(qp, "_second_order_turn", lambda *_: False)

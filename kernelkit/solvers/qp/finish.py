@@ -15,8 +15,8 @@ from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.solvers.lowrank.pivoted_cholesky import Factor, growing_factor, largest_rank
 from kernelkit.solvers.qp.box import Box, Measures, goal_for, measure
 from kernelkit.solvers.qp.interior_point import Dense, LowRank, affordable_sizes, interior_point
-from kernelkit.solvers.qp.problems import GAP, STEPS, TIME, Problems, errors
-from kernelkit.solvers.qp.smo.driver import Matrices, run_smo
+from kernelkit.solvers.qp.problems import Outcomes, Problems, errors
+from kernelkit.solvers.qp.smo.driver import Matrices, Stopping, run_smo
 
 _MOST_ROUNDS = 200
 _NOISY_GAP, _MOST_NOISY_TURNS = (
@@ -32,7 +32,7 @@ def first_budgets(sizes: Indices, cost: float) -> Floats:
 
 def finish(
     gram: Gram, matrices: Matrices, problems: Problems, number: int, start: Floats, beta: Floats,
-    outcomes: Floats, tol: float, poll: Callable[[], None],
+    outcomes: Outcomes, tol: float, poll: Callable[[], None],
 ) -> None:  # fmt: skip
     """Go on with one problem, which an attempt from `start` has left at `beta` with its outcome."""
     span, outcome, exact = problems.span(number), outcomes[number], matrices.exact
@@ -44,14 +44,14 @@ def finish(
     last_objective, attempted = state.measures.objective, True
     for _ in range(_MOST_ROUNDS):
         if attempted:
-            stalled = outcome[TIME] < budgets[number]
-            improved = state.move_to(beta[span], only_downhill=matrices.blur > 0)
-            work, attempted = work + outcome[TIME], False
-            unrewarded += max(outcome[TIME], budget / 16)
-            if stalled or not improved or state.is_lost_in(matrices.blur):
-                matrices = Matrices(exact, exact, 0.0, matrices.native)
-            if math.isnan(outcome[GAP]):  # through Python, the operator will name the cause
-                matrices = matrices._replace(native=False)
+            stalled = outcome["time"] < budgets[number]
+            improved = state.move_to(beta[span], only_downhill=matrices.float32_error > 0)
+            work, attempted = work + outcome["time"], False
+            unrewarded += max(outcome["time"], budget / 16)
+            if stalled or not improved or state.is_lost_in(matrices.float32_error):
+                matrices = Matrices(exact, exact, 0.0, matrices.compiled)
+            if math.isnan(outcome["gap"]):  # through Python, the operator will name the cause
+                matrices = matrices._replace(compiled=False)
         if state.measures.gap <= goal_for(tol, state.measures.noise) or work > limit:
             break
         if unrewarded >= budget:
@@ -70,10 +70,11 @@ def finish(
             continue
         beta[span], budgets[number], attempted = state.beta, budget - unrewarded, True
         queue = np.array([number])
-        run_smo(matrices, problems, queue, beta, outcomes, tol=tol, budgets=budgets, poll=poll)
+        run_smo(matrices, problems, queue, beta, outcomes, Stopping(tol, budgets, poll))
         if errors(outcome) <= tol:
             return
-    beta[span], outcome[:STEPS] = state.beta, state.measures
+    beta[span] = state.beta
+    outcomes[number] = (*state.measures, outcome["steps"], outcome["time"])
 
 
 class _State:

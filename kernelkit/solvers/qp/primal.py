@@ -12,11 +12,11 @@ import numpy as np
 from kernelkit.arrays import EPSILON, Floats
 from kernelkit.solvers.qp.box import Box, measure
 from kernelkit.solvers.qp.interior_point import LowRank, interior_point
-from kernelkit.solvers.qp.problems import INTERCEPT, OBJECTIVE, Problems, errors
+from kernelkit.solvers.qp.problems import Outcomes, Problems, errors
 
 
 def recover_weights(
-    features: Floats, problems: Problems, beta: Floats, outcomes: Floats, tol: float
+    features: Floats, problems: Problems, beta: Floats, outcomes: Outcomes, tol: float
 ) -> Floats:
     """A column of weights for each problem. Those that missed `tol` may change β and outcome."""
     normals = np.empty((features.shape[1], len(outcomes)))
@@ -32,7 +32,7 @@ def recover_weights(
 
 
 def _solve_shrunk(
-    rows: Floats, targets: Floats, box: Box, beta: Floats, normal: Floats, outcome: Floats,
+    rows: Floats, targets: Floats, box: Box, beta: Floats, normal: Floats, outcome: Outcomes,
     tol: float,
 ) -> None:  # fmt: skip
     """Overwrite `beta`, `normal` and `outcome`, if that lowers the true problem's primal value."""
@@ -51,6 +51,6 @@ def _solve_shrunk(
     found = interior_point(hessian, box, beta, targets - shrunk @ (beta @ shrunk), tol)
     w = found @ shrunk
     measures = measure(found, targets - shrunk @ w, targets, box, np.zeros_like(found))
-    if primal_value(w * factors, measures.intercept) < primal_value(normal, outcome[INTERCEPT]):
+    if primal_value(w * factors, measures.intercept) < primal_value(normal, outcome["intercept"]):
         beta[:], normal[:] = found, w * factors
-        outcome[[INTERCEPT, OBJECTIVE]] = measures.intercept, measures.objective
+        outcome["intercept"], outcome["objective"] = measures.intercept, measures.objective

@@ -1,6 +1,6 @@
 """Many quadratic programs laid end to end, and what is known of their solutions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -49,21 +49,26 @@ class Problems(NamedTuple):
         return gram.subset(self.points[span]), self.targets[span], self.box.take(span)
 
 
-#: The columns of the *outcomes*, which have a row for each problem. The first four are those of
-#: `Measures`, the steps are counted over all attempts, and the time is the last one's.
-GAP, NOISE, INTERCEPT, OBJECTIVE, STEPS, TIME = range(6)
+#: How far a problem has come. The first four fields are those of `Measures`. The steps are counted
+#: over all runs of SMO, and the time is the last run's, as estimated in nanoseconds.
+OUTCOME = np.dtype(
+    [(name, np.float64) for name in ("gap", "noise", "intercept", "objective", "steps", "time")]
+)
+
+#: An array with an `OUTCOME` for each problem, or one element of it.
+Outcomes: TypeAlias = Any
 
 
-def unsolved(count: int) -> Floats:
+def unsolved(count: int) -> Outcomes:
     """The outcomes before any work."""
-    outcomes = np.zeros((count, 6))
-    outcomes[:, GAP] = np.inf
+    outcomes = np.zeros(count, OUTCOME)
+    outcomes["gap"] = np.inf
     return outcomes
 
 
-def errors(outcomes: Floats) -> Floats:
+def errors(outcomes: Outcomes) -> Floats:
     """What must be within `tol`: each KKT gap, with its uncertainty."""
-    return np.maximum(outcomes[..., GAP], 0) + outcomes[..., NOISE]
+    return np.maximum(outcomes["gap"], 0) + outcomes["noise"]  # type: ignore[no-any-return]
 
 
 @attrs.frozen(eq=False)
@@ -89,7 +94,7 @@ class Solutions:
 
     @classmethod
     def of(
-        cls, problems: Problems, beta: Floats, outcomes: Floats, tol: float, unit: float,
+        cls, problems: Problems, beta: Floats, outcomes: Outcomes, tol: float, unit: float,
         normals: Floats | None,
     ) -> "Solutions":  # fmt: skip
         """From all variables, end to end. The residuals become multiples of `unit`."""
@@ -97,7 +102,7 @@ class Solutions:
         numbers = np.searchsorted(problems.starts, kept, side="right") - 1
         residuals = errors(outcomes)
         return cls(
-            numbers, problems.points[kept], beta[kept], outcomes[:, INTERCEPT].copy(),
-            outcomes[:, OBJECTIVE].copy(), residuals / unit, outcomes[:, STEPS].astype(np.intp),
+            numbers, problems.points[kept], beta[kept], outcomes["intercept"].copy(),
+            outcomes["objective"].copy(), residuals / unit, outcomes["steps"].astype(np.intp),
             bool(residuals.max() <= tol), normals,
         )  # fmt: skip

@@ -14,8 +14,8 @@ from kernelkit.solvers.linalg.precision import float32_operator
 from kernelkit.solvers.qp import cvxopt_qp
 from kernelkit.solvers.qp.finish import finish, first_budgets
 from kernelkit.solvers.qp.primal import recover_weights
-from kernelkit.solvers.qp.problems import GAP, Problems, Solutions, errors, unsolved
-from kernelkit.solvers.qp.smo.driver import Matrices, run_smo
+from kernelkit.solvers.qp.problems import Outcomes, Problems, Solutions, errors, unsolved
+from kernelkit.solvers.qp.smo.driver import Matrices, Stopping, run_smo
 
 _SMALL_UP_TO = 700  # points
 _SINGLE_FROM = 4e5  # nanoseconds for the problems' matrices
@@ -69,12 +69,12 @@ def solve_all(
     start, poll = beta.copy(), _reporter(report, outcomes, entries, tol)
 
     def attempt(matrices: Matrices, own: Problems, numbers: Indices) -> None:
-        run_smo(matrices, own, numbers, beta, outcomes, tol=tol, budgets=budgets, poll=poll)
+        run_smo(matrices, own, numbers, beta, outcomes, Stopping(tol, budgets, poll))
 
     for numbers, stored, rows in batches:
         attempt(Matrices(stored, stored, 0.0, True), problems._replace(points=rows), numbers)
     own = gram.by_entries() if sizes.max() <= _BY_ENTRIES_UP_TO else gram
-    untried, fast = np.flatnonzero(outcomes[:, GAP] == np.inf), (own, 0.0)
+    untried, fast = np.flatnonzero(outcomes["gap"] == np.inf), (own, 0.0)
     if entries[untried].sum() * gram.cost > _SINGLE_FROM and not use_cvxopt:
         fast = float32_operator(own)
     matrices = Matrices(own, *fast, own.is_compiled)
@@ -95,12 +95,12 @@ def solve_all(
     return Solutions.of(problems, beta, outcomes, tol, options.unit, normals)
 
 
-def _reporter(report: Report, outcomes: Floats, sizes: Floats, tol: float) -> Callable[[], None]:
+def _reporter(report: Report, outcomes: Outcomes, sizes: Floats, tol: float) -> Callable[[], None]:
     """Reports how far the gaps have come towards `tol`, on a logarithmic scale."""
 
     def poll() -> None:
         if report is not silent:
-            decades_left = np.log10(np.fmax(outcomes[:, GAP], tol) / tol)
+            decades_left = np.log10(np.fmax(outcomes["gap"], tol) / tol)
             report(float(np.average((1 - decades_left / 4).clip(min=0), weights=sizes)))
 
     return poll

@@ -12,7 +12,7 @@ from kernelkit.runtime.jit.compiler import compile_callback
 from kernelkit.runtime.jit.spin_pool import Crew
 from kernelkit.runtime.threads import run_all, thread_count
 from kernelkit.solvers.linalg.precision import COARSER
-from kernelkit.solvers.qp.problems import Problems
+from kernelkit.solvers.qp.problems import Outcomes, Problems
 from kernelkit.solvers.qp.smo.outer_loop import Orders, attempt_each
 from kernelkit.solvers.qp.smo.pair_steps import compile_steps
 from kernelkit.solvers.qp.smo.workspace import Workspace, allocate
@@ -22,25 +22,45 @@ _VARIABLES_FOR_A_HELPER = 600
 
 
 class Matrices(NamedTuple):
-    """The exact operator; the one for descents, whose entries may be off by `blur`; and whether
-    compiled code calls them directly. Through Python, they say what is wrong with an entry."""
+    """The Gram matrix, as SMO uses it.
+
+    Attributes
+    ----------
+    exact : the operator that the KKT gap is measured with
+    descent : the operator that steps are taken with: `exact`, or its float32 form
+    float32_error : how far the entries of `descent` may be off; 0 if it is `exact`
+    compiled : whether to call both without Python. Through Python, they name a bad entry's cause.
+    """
 
     exact: Gram
-    fast: Gram
-    blur: float
-    native: bool
+    descent: Gram
+    float32_error: float
+    compiled: bool
+
+
+class Stopping(NamedTuple):
+    """The KKT gap allowed, each problem's budget in nanoseconds, and a call that may raise."""
+
+    tol: float
+    budgets: Floats
+    poll: Callable[[], None]
 
 
 def run_smo(
-    matrices: Matrices, problems: Problems, numbers: Indices, beta: Floats, outcomes: Floats, *,
-    tol: float, budgets: Floats, poll: Callable[[], None],
-) -> None:  # fmt: skip
+    matrices: Matrices,
+    problems: Problems,
+    numbers: Indices,
+    beta: Floats,
+    outcomes: Outcomes,
+    stopping: Stopping,
+) -> None:
     """Improve `beta` in place for some problems, and note in `outcomes` how far each got.
 
     A problem is left when it meets `tol`, stalls, or has spent its budget in nanoseconds. One that
     meets an entry that is not finite is left as it was, with a gap of NaN.
     """
     exact, fast, blur, native = matrices
+    tol, budgets, poll = stopping
     dtype, rounding, sizes = np.float32 if blur else np.float64, exact.rounding(), problems.sizes
     roughness = np.sqrt(np.fmax(fast.rounding(), COARSER * rounding)) if blur else rounding
     compiled, steps = compile_callback(attempt_each, "intp(intp, intp)"), compile_steps(dtype)

@@ -9,12 +9,12 @@ from kernelkit.runtime.jit.compiler import ZERO, subroutine
 from kernelkit.runtime.jit.pointers import Doubles, Integers, atomic_add, record_reader
 from kernelkit.runtime.jit.spin_pool import CANCELLED, FAILED
 from kernelkit.solvers.qp.box import goal_for, measure_point
-from kernelkit.solvers.qp.problems import GAP, INTERCEPT, NOISE, OBJECTIVE, STEPS, TIME
 from kernelkit.solvers.qp.smo.active_set import EVERYTHING, SAMPLE, VIOLATORS, activate
 from kernelkit.solvers.qp.smo.block_descent import descend
 from kernelkit.solvers.qp.smo.residuals import refresh_exactly, refresh_roughly
 from kernelkit.solvers.qp.smo.workspace import workspace_at
 
+GAP, NOISE, INTERCEPT, OBJECTIVE, STEPS, TIME = range(6)
 _STAGED_FROM = 6000  # variables
 _MOST_MEASUREMENTS = 8  # in float32; a problem that needs more needs float64
 
