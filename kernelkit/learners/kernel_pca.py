@@ -56,6 +56,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
     converged_, n_iter_ : whether `tol` was met, and the number of passes through the matrix
     """
 
+    path_parameters = ()
+
     def __init__(
         self,
         kernel: Kernel = DEFAULT_KERNEL,

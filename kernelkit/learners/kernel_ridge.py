@@ -19,6 +19,7 @@ from kernelkit.model.landmarked import Landmarked, stages
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
 from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
+from kernelkit.solvers.ridge.leave_one_out import RidgeSpectrum
 from kernelkit.solvers.ridge.solve import RidgeSolution, solve_ridge
 from kernelkit.solvers.ridge.streamed import StreamedSolution, solve_streamed_ridge
 
@@ -104,6 +105,37 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         self._check_settings(solver=("auto", "cholesky", "cg"), fit_intercept=(True, False))
         fit = self._fit_exact if self.rank is None else self._fit_on_landmarks
         fit(learners, X, y, sample_weight)
+
+    def leave_one_out_errors(
+        self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any
+    ) -> list[Floats | None]:
+        """For each learner of a path, each row's target less what a fit without that row predicts.
+
+        They come from one eigendecomposition. A learner gets `None` where that would not equal the
+        fits: if the kernel learns from the rows, say, or if α is too small beside rounding.
+        """
+        self._check_settings(fit_intercept=(True, False))
+        table = read_table(X)
+        targets = read_targets(y, len(table)).reshape(len(table), -1)
+        weights = read_weights(sample_weight, len(table))
+        exact = self.rank is None and self.indefinite != "clip"
+        if not (exact and self.kernel._is_resolved and weights.all()):
+            return [None] * len(learners)
+        training = Training.prepare(
+            self.kernel, X, table, weights, indefinite=self.indefinite, centred=self.fit_intercept
+        )
+        groups = training.groups
+        means, deviations = groups.split(targets)
+        spectrum = RidgeSpectrum(training.gram, groups.weights, self.fit_intercept)
+        shares = groups.shares[:, None]
+
+        def errors(alphas: Floats) -> Floats | None:
+            if alphas.min() <= spectrum.least_alpha:
+                return None
+            misfit, slack = (each[groups.group_of] for each in spectrum.fit(means, alphas))
+            return np.asarray((deviations + misfit) / (1 - shares + shares * slack))
+
+        return [errors(learner._alphas(targets.shape[1])) for learner in learners]
 
     def _fit_exact(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         table = read_table(X)
