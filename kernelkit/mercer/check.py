@@ -5,7 +5,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.read import read_table
@@ -19,6 +18,7 @@ from kernelkit.mercer import search
 from kernelkit.mercer.generate import generated_tables
 from kernelkit.mercer.proof import doubts, proof
 from kernelkit.mercer.report import MercerReport, Witness
+from kernelkit.runtime.sklearn_internals import take_rows
 
 MAX_ROWS = 1_500
 _SUSPECTS = 20
@@ -145,7 +145,7 @@ class _Trial:
             points = table.as_array()
         else:
             is_users = self.X is not None and not isinstance(self.X, Table)
-            points = _safe_indexing(self.X, table.origins) if is_users else table
+            points = take_rows(self.X, table.origins) if is_users else table
         positions = None if self.X is None else table.origins
         return Witness(points=points, coefficients=coefficients, rows=positions)
 

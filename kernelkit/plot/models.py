@@ -10,7 +10,6 @@ import attrs
 import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats, Indices, Mask
@@ -18,6 +17,7 @@ from kernelkit.data.read import align, read_table
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
 from kernelkit.model.learner import KernelLearner
+from kernelkit.runtime.sklearn_internals import take_rows
 
 _LONG_NUMBER = re.compile(r"\b\d+\.\d{10,}(e[-+]\d+)?")
 
@@ -65,7 +65,7 @@ class Fitted:
         """Some rows of X, which was read as `table`, in a form that the model takes."""
         if not self.steps and isinstance(self.learner, KernelLearner):
             return table.take(rows)  # so that an error gives a row's position in X
-        return table.values[rows] if sparse.issparse(X) else _safe_indexing(X, rows)
+        return table.values[rows] if sparse.issparse(X) else take_rows(X, rows)
 
     def call(self, method: str, X: Any) -> Any:
         """The learner's method on the rows X."""

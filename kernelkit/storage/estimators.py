@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
-from sklearn.model_selection._split import _RepeatedSplits
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    BaseShuffleSplit,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+)
 
 from kernelkit.kernels.base import Kernel
 from kernelkit.storage.fields import FLAG, NONE, NUMBER, WHOLE, Fields
@@ -16,7 +20,7 @@ from kernelkit.storage.tree import Group, Record, Unstorable
 State = dict[str, Any]
 
 _SEQUENCES = (list, tuple, range, np.ndarray)
-_SPLITTERS = (BaseCrossValidator, BaseShuffleSplit, _RepeatedSplits)
+_SPLITTERS = (BaseCrossValidator, BaseShuffleSplit, RepeatedKFold, RepeatedStratifiedKFold)
 _OUTPUTS = (None, "default", "pandas", "polars")
 
 #: The types that a parameter may have. As in scikit-learn, its value is for `fit` to judge.
