@@ -8,6 +8,7 @@ import numpy as np
 
 from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.gram.compiled import CompiledTask
+from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.runtime.lazy import cached_property
 
 
@@ -69,6 +70,10 @@ class Gram(ABC):
 
         Working with Φ keeps the digits that forming K would lose to columns of unequal scale.
         """
+        return None
+
+    def linear_terms(self) -> LinearTerms | None:
+        """The kernel's dot products on the rows, if this operator knows its kernel's formula."""
         return None
 
     def subset(self, indices: Indices) -> Gram:

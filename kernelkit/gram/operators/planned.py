@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.table import as_dense
 from kernelkit.errors import NonFiniteKernelError
+from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import Metric, Opaque, Plan
 from kernelkit.gram.points import Points
@@ -24,6 +25,10 @@ class PlannedGram(Gram):
 
     def diagonal(self) -> Floats:
         return self._diagonal.copy()
+
+    def linear_terms(self) -> LinearTerms | None:
+        terms = LinearTerms(self.plan, self.left)
+        return terms if terms.width else None
 
     @cached_property
     def _diagonal(self) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.compiled import FACTORS, OUT, POINTS, ROWS, CompiledTask
+from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime import memory
 from kernelkit.runtime.jit.compiler import compile_callback
@@ -35,6 +36,9 @@ class StoredGram(Gram):
 
     def features(self) -> Floats | None:
         return None if self.source is None else self.source.features()
+
+    def linear_terms(self) -> LinearTerms | None:
+        return None if self.source is None else self.source.linear_terms()
 
     def compiled_task(self, threads: int) -> CompiledTask:
         contexts = describe([self.matrix])[None].repeat(threads, axis=0)

@@ -15,6 +15,7 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.backends.dask.cluster import Cluster, Parcel
 from kernelkit.gram.backends.dask.symmetric import symmetric_share
 from kernelkit.gram.compiled import CompiledTask
+from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import spans, team
@@ -50,6 +51,9 @@ class DaskGram(Gram):
 
     def rounding(self) -> Floats:
         return self.local.rounding()
+
+    def linear_terms(self) -> LinearTerms | None:
+        return self.local.linear_terms()
 
     def in_float32(self) -> Gram | None:
         coarse = self.local.in_float32()
