@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices, Mask, Matrix
+from kernelkit.data.categories import content_keys, mix
 from kernelkit.data.table import Table
-from kernelkit.data.tokens import category_keys, mix
 from kernelkit.runtime.threads import run_all, spans
 
 
@@ -64,7 +64,7 @@ def group_rows(table: Table | None, weights: Floats, labels: Indices | None = No
 
 def row_keys(table: Table) -> tuple[Any, list[Any]]:
     """A 64-bit key for each row's content, and the keys of each column that is not numbers."""
-    keys, categories = _hash_rows(table.values), [category_keys(table, p) for p in table.other]
+    keys, categories = _hash_rows(table.values), [content_keys(table, p) for p in table.other]
     for column in categories:
         keys = mix(keys) + column
     return keys, categories

@@ -1,6 +1,7 @@
 """Turning what users pass as X into a table."""
 
 import numbers
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -8,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
+from kernelkit.data.labels import Names, are_positions, as_name, as_names
 from kernelkit.data.table import Table
 
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_, type(None))
@@ -15,9 +17,9 @@ _WITH_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 
 
 def read_table(X: Any, name: str = "X") -> Table:
-    """Read an array, nested lists, a sparse matrix or a data frame. `X` is never changed.
+    """Read an array, nested lists, a sparse matrix, a data frame or dicts. `X` is never changed.
 
-    The table may share memory with `X`; `Table.take` copies.
+    A dict is one row. The table may share memory with `X`; `Table.take` copies.
     """
     if isinstance(X, Table):
         return X
@@ -25,8 +27,10 @@ def read_table(X: Any, name: str = "X") -> Table:
         _check_shape(X.shape, X.dtype, name)
         return Table(_canonical(X))
     if not isinstance(X, np.ndarray):
-        if nw.dependencies.is_into_dataframe(X):
-            return _read_frame(nw.from_native(X, eager_only=True), name)
+        if records := _as_records(X):
+            return _read_records(records, name)
+        if (frame := as_frame(X)) is not None:
+            return _read_frame(frame, name)
         if nw.dependencies.is_into_series(X):
             series = nw.from_native(X, series_only=True)
             if not series.dtype.is_numeric():
@@ -50,25 +54,59 @@ def read_table(X: Any, name: str = "X") -> Table:
     return _from_columns([_read_objects(column) for column in array.T], None, len(array))
 
 
+def as_frame(X: Any) -> Any:
+    """A data frame of any library as one of Narwhals, computed if it is lazy. Else `None`."""
+    pyarrow = nw.dependencies.get_pyarrow()
+    if pyarrow is not None and isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.Table.from_batches([X])
+    if nw.dependencies.is_dask_dataframe(X):
+        X = X.compute()
+    elif nw.dependencies.is_polars_lazyframe(X):
+        X = X.collect()
+    return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
+
+
+def read_new_rows(
+    X: Any, names: Names | None, width: int, owner: str, used: set[int] | None
+) -> Table:
+    """Read rows to predict, and `align` them with those that `owner` was fitted on."""
+    if not (isinstance(X, np.ndarray) or sparse.issparse(X)):
+        if names is None and _as_records(X):
+            raise ValueError(
+                f"{owner} was fitted without column names, so a dict can't be matched with its "
+                "columns; pass an array, or fit on a data frame"
+            )
+        if names is not None and _is_row_of_frame(X, names, used):
+            X = X.to_dict()
+    table = read_table(X)
+    if table.width != width and table.names is None and used is None:
+        table.numbers()  # of two faults, scikit-learn expects a bad value to be named first
+    return align(table, names, width, owner, used)
+
+
+def _is_row_of_frame(X: Any, names: Names, used: set[int] | None) -> bool:
+    """Whether X is a series that is indexed by the columns, as `frame.iloc[0]` is."""
+    if not nw.dependencies.is_pandas_series(X) or (len(names) == 1 and are_positions(names)):
+        return False
+    needed = names if used is None else [names[position] for position in used]
+    return set(needed) <= set(map(as_name, X.index))
+
+
 def align(
-    table: Table,
-    names: tuple[str, ...] | None,
-    width: int,
-    owner: str,
-    used: set[int] | None = None,
+    table: Table, names: Names | None, width: int, owner: str, used: set[int] | None = None
 ) -> Table:
     """Give `table` the columns that `owner` saw: by name if both have names, else by position.
 
     Only the columns at the positions `used` (by default, all) must be among the names.
     """
-    if names is not None and table.names is not None:
-        if table.names == names:
-            return table
-        present = set(table.names)
+    if table.names == names and table.width == width:
+        return table
+    if names is not None and table.names is not None and _match_by_name(table.names, names):
+        present = set(map(str, table.names))
         found = table.select(
             [
                 name if name in present or used is None or position in used else 0
-                for position, name in enumerate(names)
+                for position, name in enumerate(map(str, names))
             ]
         )
         return Table(found.values, names, found.other, table.row_ids)
@@ -76,7 +114,14 @@ def align(
         raise ValueError(
             f"X has {table.width} features, but {owner} is expecting {width} features as input"
         )
-    return table if names is None else Table(table.values, names, table.other, table.row_ids)
+    return Table(table.values, names, table.other, table.row_ids)
+
+
+def _match_by_name(given: Names, expected: Names) -> bool:
+    """The labels 0, 1, 2, … count as none at all, unless the other side has them too."""
+    if are_positions(given):
+        return set(expected) <= set(given) and not are_positions(expected)
+    return not (are_positions(expected) and set(given).isdisjoint(expected))
 
 
 def _check_shape(shape: tuple[int, ...], dtype: Any, name: str) -> None:
@@ -117,24 +162,45 @@ def _canonical(X: Any) -> Any:
 
 def _read_frame(frame: Any, name: str) -> Table:
     _check_shape(frame.shape, None, name)
-    labels = frame.columns
-    names = tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
+    names = as_names(frame.columns)
     if nw.dependencies.is_pandas_dataframe(native := frame.to_native()):
         plain = all(
             isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(native.dtypes)
         )
     else:
-        plain = all(kind.is_float() or kind.is_integer() for kind in frame.schema.dtypes())
+        plain = all(map(_is_numpy_number, frame.schema.dtypes()))
     if plain:  # a wide frame is much faster to convert whole
         return Table(np.ascontiguousarray(frame.to_numpy(), dtype=np.float64), names)
     return _from_columns([_read_series(each) for each in frame.iter_columns()], names, len(frame))
 
 
+def _is_numpy_number(dtype: Any) -> bool:
+    return bool(dtype.is_float() or dtype.is_integer()) and dtype not in (nw.Int128, nw.UInt128)
+
+
+def _as_records(X: Any) -> Sequence[Mapping[Any, Any]]:
+    """The rows of a dict or of a list of dicts. Other input has none."""
+    rows = X if isinstance(X, list | tuple) else [X]
+    return rows if all(isinstance(row, Mapping) for row in rows) else []
+
+
+def _read_records(records: Sequence[Mapping[Any, Any]], name: str) -> Table:
+    """A key that some rows lack is a missing value in them."""
+    keys = list({key: None for record in records for key in record})
+    _check_shape((len(records), len(keys)), None, name)
+    rows = [[record.get(key) for key in keys] for record in records]
+    if {type(value) for row in rows for value in row} <= {int, float, np.float64}:
+        return Table(np.array(rows, dtype=np.float64), as_names(keys))
+    columns = [_read_objects(column) for column in zip(*rows, strict=True)]
+    return _from_columns(columns, as_names(keys), len(rows))
+
+
 def _read_series(series: Any) -> Any:
     """Numbers with NaN for what is missing, or else objects with `None`."""
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        column = series.to_numpy()
-        return column if column.dtype.kind in "biuf" else series.cast(nw.Float64).to_numpy()
+        if _is_numpy_number(series.dtype) and (column := series.to_numpy()).dtype.kind in "iuf":
+            return column
+        return series.cast(nw.Float64).to_numpy()
     column = np.fromiter(series.to_list(), dtype=object, count=len(series))
     column[series.is_null().to_numpy()] = None
     is_category = series.dtype == nw.Categorical or series.dtype == nw.Enum
@@ -154,7 +220,7 @@ def _read_objects(column: Any) -> Any:
     return column
 
 
-def _from_columns(columns: list[Any], names: tuple[str, ...] | None, count: int) -> Table:
+def _from_columns(columns: list[Any], names: Names | None, count: int) -> Table:
     other = {position: column for position, column in enumerate(columns) if column.dtype == object}
     values = np.zeros((len(columns), count))
     for position, column in enumerate(columns):

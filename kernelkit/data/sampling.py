@@ -13,9 +13,9 @@ import numpy as np
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.batches import Batch, Rows
+from kernelkit.data.categories import mix
 from kernelkit.data.distinct import row_keys
 from kernelkit.data.table import Table
-from kernelkit.data.tokens import mix
 
 #: Up to this many rows, all copies of a row are found. Of more, only the best so far are kept,
 #: and a row that is dropped loses the weight of its earlier copies.

@@ -5,17 +5,30 @@ from __future__ import annotations
 import datetime
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import attrs
 import numpy as np
 from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices, Matrix
+from kernelkit.data.labels import Names
 from kernelkit.data.sparse_columns import take_columns
 
 #: A column's position or name.
 Column: TypeAlias = int | str
+
+_MOST_NAMED = 100  # columns in one message
+
+
+class PrimitiveStore(Protocol):
+    """Matrices between all rows of a table, kept for many fits on its parts.
+
+    The types of the arguments belong to `gram/`, which lies above this layer.
+    """
+
+    def operator(self, primitive: Any, left: Any, right: Any) -> Any:
+        """A primitive's Gram operator between two sets of points, or `None` if it is not kept."""
 
 
 class _BadValues(NamedTuple):
@@ -29,7 +42,12 @@ class _BadValues(NamedTuple):
     def error(self) -> ValueError:
         """A plain `ValueError`, which carries this along for `joined_errors`."""
         count = self.counts[self.where]
-        error = ValueError(f"{self.where} has {count} {self.noun}{'s' * (count > 1)} {self.advice}")
+        message = f"{self.where} has {count} {self.noun}{'s' * (count > 1)} {self.advice}"
+        if others := [f"{where} ({n})" for where, n in self.counts.items() if where != self.where]:
+            message += f". There are more in {', '.join(others[:_MOST_NAMED])}"
+        if len(others) > _MOST_NAMED:
+            message += f", and {len(others) - _MOST_NAMED:,} other columns"
+        error = ValueError(message)
         vars(error)["_bad_values"] = self
         return error
 
@@ -49,18 +67,18 @@ class Table:
     Attributes
     ----------
     values : the columns in float64, dense or CSR, with 0 in place of those in `other`
-    names : the columns' names, if they came with any
+    names : the columns' labels, if they came with any
     other : the columns that are not numbers, by position, as object arrays
     row_ids, column_ids : the positions in the user's input; `None` if they are unchanged
     shared : during a search, the primitives that are kept for the input
     """
 
     values: Matrix
-    names: tuple[str, ...] | None = None
+    names: Names | None = None
     other: Mapping[int, Any] = attrs.field(factory=dict)
     row_ids: Indices | None = None
     column_ids: Indices | None = None
-    shared: Any = None
+    shared: PrimitiveStore | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -74,6 +92,14 @@ class Table:
     def origins(self) -> Indices:
         """The position of each row in the user's input."""
         return np.arange(len(self)) if self.row_ids is None else self.row_ids
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether the columns have names that say more than their positions in the input."""
+        if self.names is None:
+            return False
+        positions = range(self.width) if self.column_ids is None else self.column_ids.tolist()
+        return any(name != position for name, position in zip(self.names, positions, strict=True))
 
     def take(self, rows: Indices) -> Table:
         """A copy of some rows."""
@@ -112,7 +138,7 @@ class Table:
 
     def positions(self, columns: Sequence[Column]) -> list[int]:
         """Look columns up. A negative position counts from the end."""
-        by_name = {name: position for position, name in enumerate(self.names or ())}
+        by_name = {str(name): position for position, name in enumerate(self.names or ())}
         for column in columns:
             if not isinstance(column, str):
                 if not -self.width <= column < self.width:
@@ -129,12 +155,30 @@ class Table:
                 raise ValueError(f'column "{column}" is missing; there are {list(self.names)}')
         return [by_name[c] if isinstance(c, str) else c % self.width for c in columns]
 
+    def locate(self, columns: Sequence[Column]) -> list[int]:
+        """As `positions`, for a user's choice of columns, where a number may also be a label."""
+        if self.names is None or not self.is_labelled:
+            return self.positions(columns)
+        labelled = {name: position for position, name in enumerate(self.names)}
+        for column in columns:
+            is_both = isinstance(column, int) and -self.width <= column < self.width
+            if is_both and labelled.get(column) not in (None, place := int(column) % self.width):
+                raise ValueError(
+                    f'column {column} is ambiguous: write "{column}" for the column with that '
+                    f'label, or "{self.names[place]}" for the one at position {column}'
+                )
+        return self.positions([labelled.get(column, column) for column in columns])
+
+    def is_finite(self) -> bool:
+        """Whether no number is NaN or infinite."""
+        stored = self.values.data if sparse.issparse(self.values) else self.values
+        return bool(np.isfinite(stored).all())
+
     def numbers(self) -> Matrix:
         """The values, once they are known to be finite numbers."""
         for position in self.other:
             self._refuse_other(position)
-        stored = self.values.data if sparse.issparse(self.values) else self.values
-        if not np.isfinite(stored).all():
+        if not self.is_finite():
             self.refuse(np.isnan, "missing value", "NaN; ", "fill or drop them first")
             self.refuse(np.isinf, "infinite value", "inf; ", "replace or drop them first")
         return self.values
@@ -165,7 +209,7 @@ class Table:
 
     def describe(self, position: int) -> str:
         """A column as the user knows it."""
-        if self.names is not None:
+        if self.names is not None and self.is_labelled:
             return f'column "{self.names[position]}"'
         return f"column {position if self.column_ids is None else self.column_ids[position]}"
 

@@ -6,11 +6,7 @@ up to three code points have a column of their own; other tokens are hashed, and
 share a column with a chance of 1 in 10 million.
 """
 
-import datetime
-import hashlib
 import math
-import numbers
-from decimal import Decimal
 from typing import Any
 
 import attrs
@@ -18,46 +14,11 @@ import numpy as np
 from scipy import sparse
 
 from kernelkit.arrays import Indices
+from kernelkit.data.categories import EXACT_BELOW, category_keys, mix
 from kernelkit.data.table import Table, as_dense
 
 _COLUMNS = 2**62
 _CODE_POINTS = 0x110000
-_EXACT = 2**53  # from here on, one float64 stands for several whole numbers
-
-
-def category_keys(table: Table, position: int) -> Any:
-    """A 64-bit key for each value in a column. Equal values of any type have equal keys."""
-    if position not in table.other:
-        return _number_keys(as_dense(table.select([position]).values)[:, 0])
-    values = table.other[position].tolist()
-    try:
-        known = dict.fromkeys(values)
-    except TypeError:  # lists and the like, which only their text can stand for
-        values = [None if value is None else str(value) for value in values]
-        known = dict.fromkeys(values)
-    keys = {value: _key(value) for value in known}
-    return np.fromiter(map(keys.__getitem__, values), dtype=np.uint64, count=len(values))
-
-
-def _key(value: Any) -> Any:
-    if isinstance(value, datetime.timedelta | np.timedelta64):
-        span = value if isinstance(value, np.timedelta64) else getattr(value, "asm8", value)
-        value = f"after {_moment(np.datetime64(0, 'Y') + np.timedelta64(span))}".encode()
-    elif isinstance(value, numbers.Real | Decimal | np.bool_ | None):
-        number = np.array([value], dtype=np.float64)
-        if not _EXACT <= abs(number[0]) < math.inf:
-            return _number_keys(number)[0]
-        value = int(value)  # type: ignore[arg-type]
-    spelling = _moment(value) if isinstance(value, datetime.date | np.datetime64) else value
-    text = f"{isinstance(value, str):d}{spelling}".encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
-
-
-def _moment(value: Any) -> str:
-    """One spelling for a point in time, whatever its type, unit or time zone."""
-    if getattr(value, "tzinfo", None) is not None:
-        return _moment(value.astimezone(datetime.UTC).replace(tzinfo=None)) + "Z"
-    return str(np.datetime_as_string(np.datetime64(getattr(value, "asm8", value)), unit="auto"))
 
 
 def code_points(texts: Any) -> tuple[Any, Indices]:
@@ -73,7 +34,7 @@ class Categories:
 
     def __call__(self, table: Table) -> Table:
         advice = "float64 can't tell such categories apart; pass them as strings"
-        table.refuse(lambda values: np.abs(values) >= _EXACT, "value", "2⁵³ or more; ", advice)
+        table.refuse(lambda values: np.abs(values) >= EXACT_BELOW, "value", "2⁵³ or more; ", advice)
         keys = [
             mix(mix(category_keys(table, position)) + np.uint64(position))
             for position in range(table.width)
@@ -136,15 +97,3 @@ def _counts(table: Table, columns: Any, starts: Indices, each: float) -> Table:
     counts = sparse.csr_array(arrays, shape=(len(table), _COLUMNS))
     counts.sum_duplicates()
     return Table(counts, row_ids=table.row_ids)
-
-
-def _number_keys(values: Any) -> Any:
-    """The bits of each number, with one zero and one NaN, which stands for a missing value."""
-    return np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)
-
-
-def mix(keys: Any) -> Any:
-    """The finishing step of Steele, Lea and Flood's SplitMix64: a bijection that scatters bits."""
-    keys = (keys ^ (keys >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> 27)) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> 31)

@@ -1,9 +1,10 @@
 """Row-wise maps from table to table. Equal maps are applied once, however many parts use them.
 
-A map's `pull(table, gradient)` turns a gradient with respect to its result on a dense table into
-one with respect to that table.
+A map's `pullback(table, gradient)` turns a gradient with respect to its result on a dense table
+into one with respect to that table.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,16 @@ from kernelkit.runtime import memory
 DENSE_FOR_USERS = 2000
 
 
+class RelativeMap(ABC):
+    """A map that also sees the rows which its own are compared with."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def __call__(self, table: Table, reference: Table) -> Table:
+        """All tables that are compared must have the same `reference`."""
+
+
 @attrs.frozen
 class Select:
     """Keep some columns."""
@@ -27,13 +38,14 @@ class Select:
     columns: tuple[Column, ...]
 
     def __call__(self, table: Table) -> Table:
-        if len(set(table.positions(self.columns))) < len(self.columns):
+        positions = table.locate(self.columns)
+        if len(set(positions)) < len(self.columns):
             raise ValueError(f"the columns {self.columns} name the same column twice")
-        return table.select(self.columns)
+        return table.select(positions)
 
     def pullback(self, table: Table, gradient: Floats) -> Floats:
         result = np.zeros((len(table), table.width))
-        result[:, table.positions(self.columns)] = gradient
+        result[:, table.locate(self.columns)] = gradient
         return result
 
 
@@ -77,18 +89,15 @@ class Rescale:
 
 
 @attrs.frozen(cache_hash=True)
-class Stretch:
+class Stretch(RelativeMap):
     """Multiply each column by its factor, for a distance. `parameter` is where they came from."""
 
     factors: tuple[float, ...]
     parameter: str = attrs.field(eq=False)
 
     def __call__(self, table: Table, reference: Table) -> Table:
-        """All tables that are compared must have the same `reference`.
-
-        Columns in which it lies far from 0 are moved there first, or the products would round away
-        their differences.
-        """
+        # Columns in which the reference lies far from 0 are moved there first, or the products
+        # would round away their differences.
         count = len(self.factors)
         for each in (table, reference):
             if count != each.width:

@@ -5,21 +5,19 @@ from __future__ import annotations
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias
+from typing import Any, ClassVar, NoReturn, Protocol, TypeAlias
 
 import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats, Matrix
+from kernelkit.data.table import Table
 from kernelkit.errors import NonFiniteKernelError
 from kernelkit.formula.affine import Affine, as_affine
 from kernelkit.formula.expression import INPUT, Expression, variable
 from kernelkit.formula.program import Program
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import spans
-
-if TYPE_CHECKING:
-    from kernelkit.gram.points import Points
 
 
 class Metric(enum.IntEnum):
@@ -78,6 +76,15 @@ class InverseRootDiagonal:
     plan: Plan
 
 
+class HasDiagonals(Protocol):
+    """What a plan needs of some points to give k(x, x)."""
+
+    table: Table
+
+    def diagonal(self, primitive: Primitive) -> Floats:
+        """A primitive between each row and itself."""
+
+
 class Plan:
     """A formula whose inputs are primitives."""
 
@@ -101,14 +108,14 @@ class Plan:
         """The measures that are not metrics."""
         return [p.measure for p in self.primitives if isinstance(p.measure, Opaque)]
 
-    def diagonal_inputs(self, points: Points) -> list[Floats]:
+    def diagonal_inputs(self, points: HasDiagonals) -> list[Floats]:
         """Each primitive between each point and itself."""
         return [points.diagonal(primitive) for primitive in self.primitives]
 
-    def diagonal(self, points: Points) -> Floats:
+    def diagonal(self, points: HasDiagonals) -> Floats:
         """k(x, x) for each point."""
         inputs = self.diagonal_inputs(points)
-        values = self.evaluate(inputs, (len(points),))
+        values = self.evaluate(inputs, (len(points.table),))
         if not np.isfinite(values).all():
             origins = np.where(np.isfinite(values), np.inf, points.table.origins)
             row = origins.argmin()

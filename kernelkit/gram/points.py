@@ -10,7 +10,7 @@ from scipy import sparse
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.sparse_columns import share_columns, used_columns
 from kernelkit.data.table import Table
-from kernelkit.data.transforms import Stretch
+from kernelkit.data.transforms import RelativeMap
 from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, View
 
 
@@ -76,7 +76,7 @@ class Points:
         if view not in self._views:
             if isinstance(view[-1], InverseRootDiagonal):
                 self._views[view] = self._inverse_root(view[-1].plan)
-            elif isinstance(view[-1], Stretch):
+            elif isinstance(view[-1], RelativeMap):
                 tables = (points.view(view[:-1]) for points in (self, self.reference or self))
                 self._views[view] = view[-1](*tables)
             else:

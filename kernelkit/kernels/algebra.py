@@ -1,7 +1,7 @@
-"""Sums, products and scalings.
+"""Operations on kernels' values: sums, products, scalings, powers, exp and normalisation.
 
-They are kept in one form: sums and products are flat, a product's scalar factors stand in front of
-it, and a scaled sum is a sum of scaled terms. So each term has exactly one weight.
+An expression is kept in one form: sums and products are flat, a product's scalar factors stand in
+front of it, and a scaled sum is a sum of scaled terms. So each term has exactly one weight.
 """
 
 from __future__ import annotations
@@ -12,14 +12,15 @@ from collections.abc import Sequence
 from typing import cast
 
 import attrs
+import numpy as np
 
 from kernelkit.errors import NotAKernelError
 from kernelkit.formula.expression import Expression
-from kernelkit.gram.plan import View
+from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, View
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.compound import Compound, Wrapper, bracketed
 from kernelkit.kernels.other import Constant
-from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
+from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, WHOLE, checked, checked_field
 
 
 @attrs.frozen(repr=False)
@@ -84,6 +85,49 @@ class Scaled(Wrapper):
         # Without brackets, the weight would be shared out over a leading sum.
         leading_sum = isinstance(self.kernel, Product) and isinstance(self.kernel.factors[0], Sum)
         return f"{self.weight!r} * {bracketed(self.kernel, 2 if leading_sum else 1)}"
+
+
+@attrs.frozen(repr=False)
+class Power(Wrapper):
+    """k to a whole power."""
+
+    _precedence = 2
+    _rule = "a whole power is a product of Mercer kernels"
+
+    exponent: int = checked_field(1, "fixed", WHOLE)
+
+    def _formula(self, view: View) -> Expression:
+        return self.kernel._lower(view) ** self.exponent  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return f"{bracketed(self.kernel, 3)} ** {self.exponent}"
+
+
+@attrs.frozen(repr=False)
+class Exponential(Wrapper):
+    """exp(k)."""
+
+    _rule = "the exponential is a limit of sums of powers with positive coefficients"
+
+    def _formula(self, view: View) -> Expression:
+        return np.exp(self.kernel._lower(view))  # type: ignore[return-value]
+
+    def __repr__(self) -> str:
+        return self._method("exp")
+
+
+@attrs.frozen(repr=False)
+class Normalized(Wrapper):
+    """k(x, y)/√(k(x, x) k(y, y))."""
+
+    _rule = "normalising multiplies by g(x)g(y), which is a Mercer kernel"
+
+    def _formula(self, view: View) -> Expression:
+        inner = self.kernel._lower(view)
+        return inner * Primitive(Metric.PRODUCT, (InverseRootDiagonal(Plan(inner)),))()  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return self._method("normalized")
 
 
 def split_weight(kernel: Kernel) -> tuple[float, Kernel]:

@@ -91,12 +91,15 @@ class Kernel(ABC):
         """This kernel on some columns only, given by position or name."""
         return kernels.wrappers.on(self, columns)
 
-    def standardized(self, moments: Mapping[Column, tuple[float, float]] | None = None) -> Kernel:
+    def standardized(
+        self, moments: Mapping[Column, tuple[float, float]] | None = None, *, periods: bool = False
+    ) -> Kernel:
         """This kernel on columns of mean 0 and variance 1, learned from the training rows.
 
         `moments` gives each column's mean and standard deviation; `resolve` fills it in.
+        A period stays in its column's own unit, unless `periods` asks for standard deviations.
         """
-        return kernels.standardized.standardized(self, moments)
+        return kernels.standardized.standardized(self, moments, bool(periods))
 
     def after(self, f: Callable[[Any], Any]) -> Kernel:
         """k(f(x), f(y)), where `f` maps an array of rows to an array of rows, each on its own."""
@@ -108,11 +111,11 @@ class Kernel(ABC):
 
     def exp(self) -> Kernel:
         """exp(k(x, y))."""
-        return kernels.pointwise.Exponential(self)
+        return kernels.algebra.Exponential(self)
 
     def normalized(self) -> Kernel:
         """k(x, y)/√(k(x, x) k(y, y)), and 0 where that is 0/0."""
-        return kernels.pointwise.Normalized(self)
+        return kernels.algebra.Normalized(self)
 
     def __add__(self, other: Kernel | float) -> Kernel:
         return kernels.algebra.add(self, other) if _is_operand(other) else NotImplemented
@@ -129,7 +132,7 @@ class Kernel(ABC):
         return kernels.algebra.divide(self, other) if _is_operand(other) else NotImplemented
 
     def __pow__(self, exponent: int) -> Kernel:
-        power = kernels.pointwise.Power(self, exponent)
+        power = kernels.algebra.Power(self, exponent)
         return self if power.exponent == 1 else power
 
     def __sub__(self, other: Any = None) -> Kernel:
@@ -192,6 +195,9 @@ class Kernel(ABC):
     def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int] | None:
         """The positions of the columns that are read (`as_numbers`, if so), or `None` for all."""
         return None
+
+    def _check_numbers(self, table: Table) -> None:  # noqa: B027
+        """Name all the columns with bad values at once, where each part would name only its own."""
 
     @property
     def _is_stationary(self) -> bool:

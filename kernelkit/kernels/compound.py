@@ -78,6 +78,12 @@ class Compound(Kernel):
             used |= columns
         return used
 
+    def _check_numbers(self, table: Table) -> None:
+        if self._extent.size > 1 and not table.is_finite():
+            used = self._columns_used(table, as_numbers=True)
+            if used is not None:
+                table.select(sorted(used)).numbers()
+
     @property
     def _is_stationary(self) -> bool:
         return all(part._is_stationary for part in self._parts)

@@ -13,6 +13,7 @@ from kernelkit.data.transforms import Circle, Stretch
 from kernelkit.formula.expression import Expression, trace
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.standardized import in_own_units
 from kernelkit.kernels.validation import (
     NOT_NEGATIVE,
     POSITIVE,
@@ -153,4 +154,4 @@ class Periodic(DistanceKernel):
         return np.exp(squared_distance * (-0.5 / self.length_scale / self.length_scale))
 
     def _view(self, view: View) -> View:
-        return (*view, Circle(self.period))
+        return (*in_own_units(view), Circle(self.period))

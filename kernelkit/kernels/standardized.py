@@ -8,7 +8,8 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.data.moments import Moments, column_moments
 from kernelkit.data.table import Column, Table
-from kernelkit.data.transforms import Rescale
+from kernelkit.data.transforms import Rescale, Select
+from kernelkit.gram.plan import View
 from kernelkit.kernels.algebra import Scaled
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import FINITE, POSITIVE, checked
@@ -24,6 +25,7 @@ class Standardize:
 
     moments: ColumnMoments
     shift_matters: bool
+    periods: bool
 
     def __call__(self, table: Table) -> Table:
         return self._rescale(table)(table) if self.moments else table
@@ -33,7 +35,7 @@ class Standardize:
 
     def _rescale(self, table: Table) -> Rescale:
         columns, means, deviations = zip(*self.moments, strict=True)
-        if table.names is None and isinstance(columns[0], str) and len(columns) == table.width:
+        if not table.is_labelled and isinstance(columns[0], str) and len(columns) == table.width:
             columns = tuple(range(table.width))  # learned on a frame, and given its values alone
         positions = np.array(table.positions(columns))
         order = positions.argsort()
@@ -45,15 +47,26 @@ class Standardize:
         return Rescale(positions[order], mean, 1 / deviation)
 
 
+def in_own_units(view: View) -> View:
+    """A view without its standardisations, but for those whose result a user's function sees."""
+    if not view:
+        return view
+    *earlier, last = view
+    if isinstance(last, Standardize) and not last.periods:
+        return in_own_units(tuple(earlier))
+    return (*in_own_units(tuple(earlier)), last) if isinstance(last, Select | Standardize) else view
+
+
 @attrs.frozen(repr=False)
 class Standardized(Mapped):
     """A kernel on standardised columns. `moments` is `None` until it is resolved."""
 
     moments: ColumnMoments | None
+    periods: bool = False
 
     @property
     def _map(self) -> Standardize:
-        return Standardize(self.moments or (), not self.kernel._is_stationary)
+        return Standardize(self.moments or (), not self.kernel._is_stationary, self.periods)
 
     @property
     def _is_resolved(self) -> bool:
@@ -62,7 +75,9 @@ class Standardized(Mapped):
     def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
         if self.moments is not None:
             return super()._resolve(table, weights)
-        learned = self._with_moments(self._moments_of(table, weights), table.names)
+        learned = self._with_moments(
+            self._moments_of(table, weights), table.names if table.is_labelled else None
+        )
         return learned._resolve(table, weights)
 
     def _moments_of(self, table: Table, weights: Floats | None) -> Moments:
@@ -77,25 +92,30 @@ class Standardized(Mapped):
 
     def _with_moments(self, moments: Moments, names: tuple[str, ...] | None) -> Kernel:
         columns, means, variances = moments
-        labels = [column if names is None else names[column] for column in columns.tolist()]
+        labels = [column if names is None else str(names[column]) for column in columns.tolist()]
         deviations = np.sqrt(np.where(variances > 0, variances, 1.0))
         learned = zip(labels, means.tolist(), deviations.tolist(), strict=True)
         return attrs.evolve(self, moments=tuple(learned))
 
     def __repr__(self) -> str:
-        if self.moments is None:
-            return self._method("standardized")
-        return self._method("standardized", repr({c: (m, d) for c, m, d in self.moments}))
+        arguments = []
+        if self.moments is not None:
+            arguments.append(repr({column: (mean, sd) for column, mean, sd in self.moments}))
+        if self.periods:
+            arguments.append("periods=True")
+        return self._method("standardized", *arguments)
 
 
-def standardized(kernel: Kernel, moments: Mapping[Column, tuple[float, float]] | None) -> Kernel:
+def standardized(
+    kernel: Kernel, moments: Mapping[Column, tuple[float, float]] | None, periods: bool
+) -> Kernel:
     """`kernel.standardized(moments)`. It goes inside `on`, so that either order is one kernel."""
     if isinstance(kernel, Scaled) or (moments is None and isinstance(kernel, On | Named)):
-        return kernel._with_parts([standardized(kernel.kernel, moments)])
+        return kernel._with_parts([standardized(kernel.kernel, moments, periods)])
     if moments is None:
-        return Standardized(kernel, None)
+        return Standardized(kernel, None, periods)
     given = tuple(
         (as_column(column), checked(mean, "a mean", FINITE), checked(sd, "a deviation", POSITIVE))
         for column, (mean, sd) in moments.items()
     )
-    return Standardized(kernel, given)
+    return Standardized(kernel, given, periods)

@@ -31,7 +31,13 @@ def _tally(batch: Batch, kernel: Kernel) -> _Tally:
         return []
     table, weights, _ = batch
     if _learns_next(kernel):
-        return [(weights.sum(), kernel._moments_of(table, weights), table.names)]
+        return [
+            (
+                weights.sum(),
+                kernel._moments_of(table, weights),
+                table.names if table.is_labelled else None,
+            )
+        ]
     seen = batch._replace(table=kernel._map(table)) if isinstance(kernel, Mapped) else batch
     return [each for part in kernel._parts for each in _tally(seen, part)]
 

@@ -2,6 +2,7 @@
 
 import attrs
 
+from kernelkit.data.categories import SameKinds
 from kernelkit.data.table import Table
 from kernelkit.data.tokens import Categories, Substrings, Text
 from kernelkit.formula.expression import Expression
@@ -36,7 +37,7 @@ class Overlap(SymbolicKernel):
     """
 
     def _formula(self, view: View) -> Expression:
-        return Primitive(Metric.PRODUCT, (*view, Categories()))()
+        return Primitive(Metric.PRODUCT, (*view, SameKinds(), Categories()))()
 
 
 @attrs.frozen(kw_only=True, repr=False)

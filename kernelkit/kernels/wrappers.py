@@ -1,12 +1,15 @@
 """Wrappers that change what a kernel sees, or what it is called."""
 
+import datetime
 import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
+import numpy as np
 
 from kernelkit.arrays import Floats
+from kernelkit.data.labels import as_name
 from kernelkit.data.table import Column, Table
 from kernelkit.data.transforms import Apply, Select, function_name
 from kernelkit.formula.expression import Expression
@@ -46,8 +49,10 @@ class On(Mapped):
         return Select(self.columns)
 
     def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int]:
-        positions = table.positions(self.columns)
-        no_rows = Table(table.values[:0], table.names).select(self.columns)
+        positions = table.locate(self.columns)
+        no_rows = Table(table.values[:0], table.names, column_ids=table.column_ids).select(
+            positions
+        )
         inner = self.kernel._columns_used(no_rows, as_numbers)
         return set(positions) if inner is None else {positions[column] for column in inner}
 
@@ -127,8 +132,10 @@ def on(kernel: Kernel, arguments: tuple[Any, ...]) -> Kernel:
 
 def as_column(value: Any) -> Column:
     """A column's position or name, as a plain Python value."""
-    if isinstance(value, str):
-        return str(value)
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        return int(value)
-    raise TypeError(f"a column is given by its position or its name, not by {value!r}")
+    is_label = isinstance(value, str | numbers.Integral | datetime.date | np.datetime64 | tuple)
+    if not is_label or isinstance(value, bool):
+        raise TypeError(
+            f"a column is given by its position or its name, not by {value!r}; write a label of "
+            "another type as text"
+        )
+    return as_name(value)

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.data.read import read_table
+from kernelkit.data.read import as_frame, read_table
 from kernelkit.data.table import Table, as_dense
 from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
 from kernelkit.kernels.arguments import check_square
@@ -18,7 +18,6 @@ from kernelkit.mercer import search
 from kernelkit.mercer.generate import generated_tables
 from kernelkit.mercer.proof import doubts, proof
 from kernelkit.mercer.report import MercerReport, Witness
-from kernelkit.runtime.sklearn_internals import take_rows
 
 MAX_ROWS = 1_500
 _SUSPECTS = 20
@@ -141,11 +140,12 @@ class _Trial:
         points: Any
         if isinstance(self.kernel, Precomputed):
             points = self.matrix[np.ix_(rows, rows)]
-        elif table.names is None:
+        elif not table.is_labelled:
             points = table.as_array()
+        elif (frame := as_frame(self.X)) is not None:
+            points = frame[table.origins].to_native()
         else:
-            is_users = self.X is not None and not isinstance(self.X, Table)
-            points = take_rows(self.X, table.origins) if is_users else table
+            points = table
         positions = None if self.X is None else table.origins
         return Witness(points=points, coefficients=coefficients, rows=positions)
 

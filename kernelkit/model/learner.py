@@ -15,7 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from kernelkit.data.batches import Batch, LocalRows, is_dask_array, read_part, read_source
-from kernelkit.data.read import align, read_table
+from kernelkit.data.labels import feature_names
+from kernelkit.data.read import read_new_rows
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.distance import RBF
@@ -116,8 +117,8 @@ class KernelLearner(BaseEstimator):  # type: ignore[misc]
     def _keep(self, table: Table, training: Training, **fitted: Any) -> None:
         """Store a fit in one step, so that an interrupt can't leave half of one."""
         fitted |= {"kernel_": training.kernel, "n_features_in_": table.width}
-        if table.names is not None:
-            fitted["feature_names_in_"] = np.array(table.names, dtype=object)
+        if (names := feature_names(table.names)) is not None:
+            fitted["feature_names_in_"] = names
         fitted["_columns"] = table.names, training.kernel._columns_used(table)
         kept = {name: value for name, value in vars(self).items() if name not in _NOT_IN_EVERY_FIT}
         self.__dict__ = kept | fitted
@@ -127,10 +128,9 @@ class KernelLearner(BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         names, used = self._columns
-        table = read_table(X)
-        if table.width != self.n_features_in_ and table.names is None and used is None:
-            table.numbers()  # of two faults, scikit-learn expects a bad value to be named first
-        return align(table, names, self.n_features_in_, type(self).__name__, used)
+        table = read_new_rows(X, names, self.n_features_in_, type(self).__name__, used)
+        self.kernel_._check_numbers(table)
+        return table
 
     def _for_each_row(
         self, X: Any, method: Callable[[Any, Table], Any], empty: Callable[[], Any]

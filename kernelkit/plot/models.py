@@ -81,9 +81,9 @@ class Fitted:
         if used is None and (table.names is None or table.names == seen.names):
             return range(table.width)
         positions = range(seen.width) if used is None else sorted(used)
-        if table.names is None or seen.names is None:
+        if not (table.is_labelled and seen.names):
             return list(positions)
-        return table.positions([seen.names[position] for position in positions])
+        return table.positions([str(seen.names[position]) for position in positions])
 
     def is_support(self, X: Any, positions: Indices) -> Mask:
         """Which rows are support vectors, given their `positions` among all that the user gave.

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from kernelkit.arrays import Floats, Indices
+from kernelkit.data.read import as_frame
 from kernelkit.data.table import Table, as_dense
 from kernelkit.kernels.wrappers import as_column
 from kernelkit.plot.models import Fitted
@@ -124,8 +125,7 @@ class Plane:
         if sparse.issparse(self.X):
             return lambda points: _sparse_rows(some.values, self.columns, points)
         typical = _typical_rows(some)
-        if some.names is not None:
-            frame = nw.from_native(self.X, eager_only=True)
+        if (frame := as_frame(self.X)) is not None:
             return lambda points: _frame_rows(frame, some.origins[typical], self.columns, points)
 
         def dense_rows(points: Floats) -> Any:
@@ -147,7 +147,7 @@ def _chosen_columns(table: Table, read: range | list[int], wanted: Any) -> list[
         return list(read)
     given = [wanted] if isinstance(wanted, str | numbers.Real) else list(wanted)
     try:
-        columns = table.positions([as_column(each) for each in given])
+        columns = table.locate([as_column(each) for each in given])
     except ValueError as error:
         known = list(table.names) if table.names else f"no names, only 0 to {table.width - 1}"
         raise ValueError(f"columns={wanted!r} is not among X's, which has {known}") from error

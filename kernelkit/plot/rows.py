@@ -47,4 +47,4 @@ def row_names(X: Any, table: Table, rows: Indices) -> list[Any]:
 
 def column_name(table: Table, position: int) -> str:
     """A column's label on an axis."""
-    return f"column {position}" if table.names is None else table.names[position]
+    return str(table.names[position]) if table.names and table.is_labelled else f"column {position}"

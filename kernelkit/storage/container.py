@@ -19,7 +19,7 @@ from kernelkit.runtime import memory
 from kernelkit.storage.fields import FormatError
 
 MAGIC = b"\x89kernelkit\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
 HEADER = struct.Struct("<14sHQQ")  # the magic, the version, and the bytes of JSON and of arrays
 CHECKSUM = struct.Struct("<I")
 

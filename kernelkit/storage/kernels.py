@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from kernelkit.kernels.algebra import Product, Scaled, Sum, scale
+from kernelkit.kernels.algebra import Exponential, Normalized, Power, Product, Scaled, Sum, scale
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.distance import RBF, Matern, Periodic, RationalQuadratic
 from kernelkit.kernels.dot_product import Cosine, Linear, Polynomial, Sigmoid
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.other import Chi2, Constant, Intersection, Laplacian, Tanimoto
-from kernelkit.kernels.pointwise import Exponential, Normalized, Power
+from kernelkit.kernels.parameters import roles
 from kernelkit.kernels.standardized import Standardized
 from kernelkit.kernels.text import Overlap, Spectrum, Subsequence
 from kernelkit.kernels.wrappers import Named, On
@@ -51,22 +51,28 @@ def _wrapper(tag: str, kind: type, wrap: Callable[..., Kernel], **arguments: typ
 
 
 def _standardized_fields(kernel: Standardized) -> dict[str, Any]:
-    if kernel.moments is None:
-        return {"kernel": kernel.kernel, "moments": None}
-    columns, means, deviations = ([each[k] for each in kernel.moments] for k in range(3))
-    moments = Group(columns=columns, means=np.array(means), deviations=np.array(deviations))
-    return {"kernel": kernel.kernel, "moments": moments}
+    moments = None
+    if kernel.moments is not None:
+        columns, means, deviations = ([each[k] for each in kernel.moments] for k in range(3))
+        moments = Group(columns=columns, means=np.array(means), deviations=np.array(deviations))
+    return {"kernel": kernel.kernel, "moments": moments, "periods": kernel.periods}
 
 
 def _standardized(fields: Fields) -> Any:
     kernel = fields.take("kernel", Kernel)
-    if fields.is_null("moments"):
-        return kernel.standardized()
+    is_resolved = not fields.is_null("moments")
+    if "periods" in fields.left:
+        periods = fields.take("periods", bool)
+    else:  # format version 1, whose periods were in standard deviations
+        periods = is_resolved and "period" in roles(kernel).values()
+    if not is_resolved:
+        return kernel.standardized(periods=periods)
     moments = fields.group("moments")
     columns = moments.items("columns", int, str)
     moments.require(len(set(columns)) == len(columns), "columns", "be distinct")
     numbers = (moments.floats(name, len(columns)).tolist() for name in ("means", "deviations"))
-    return kernel.standardized(dict(zip(columns, zip(*numbers, strict=True), strict=True)))
+    given = dict(zip(columns, zip(*numbers, strict=True), strict=True))
+    return kernel.standardized(given, periods=periods)
 
 
 RECORDS = [

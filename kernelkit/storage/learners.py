@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kernelkit.data.labels import feature_names
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import BoundRows
 from kernelkit.learners.kernel_pca import KernelPCA
@@ -38,7 +39,9 @@ def _learner(tag: str, kind: type, parameters: str, plain: str, write: Any, read
     def read_fit(fit: Fields, model: Any) -> State:
         kernel, width = fit.take("kernel", Kernel), int(fit.whole("n_features_in", 1))
         fit.require(kernel._is_resolved, "kernel", "be resolved")
-        names = None if fit.is_null("feature_names") else tuple(fit.items("feature_names", str))
+        names = (
+            None if fit.is_null("feature_names") else tuple(fit.items("feature_names", str, int))
+        )
         fit.require(names is None or len(names) == width, "feature_names", "name each column")
         domain = Domain(kernel, width, names)
         function = functions.read_function(fit.group("function"), domain)
@@ -46,8 +49,8 @@ def _learner(tag: str, kind: type, parameters: str, plain: str, write: Any, read
         if isinstance(bound, BoundRows):
             used = kernel._columns_used(bound.points.table)
         state = {"kernel_": kernel, "n_features_in_": width, "_columns": (names, used)}
-        if names is not None:
-            state["feature_names_in_"] = np.array(names, dtype=object)
+        if (texts := feature_names(names)) is not None:
+            state["feature_names_in_"] = texts
         return state | {"_expansion": function} | read(fit, domain, function)  # type: ignore[no-any-return]
 
     shared = f"kernel {parameters} indefinite progress backend"

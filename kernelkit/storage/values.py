@@ -10,6 +10,7 @@ from uuid import UUID
 
 import numpy as np
 
+from kernelkit.data.categories import Label
 from kernelkit.storage.container import is_plain
 from kernelkit.storage.fields import NONE, Fields
 from kernelkit.storage.tree import Record
@@ -18,22 +19,6 @@ from kernelkit.storage.tree import Record
 _HELD_AS = {"b": bool, "f": float, "U": str, "S": bytes} | dict.fromkeys("iuMm", int)
 _SCALARS = tuple(kind for kind in set(np.sctypeDict.values()) if np.dtype(kind).kind in _HELD_AS)
 _MT_WORDS = 624
-
-
-class Label:
-    """A category of pandas, such as an interval, as the text that `Overlap` knows it by."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def __repr__(self) -> str:
-        return self.text
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Label) and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
 
 
 def _as_text(

@@ -79,7 +79,7 @@ NUMERIC = (
     + kk.RBF(gamma=[0.5, 0, 2]) ** 2
     + kk.Matern(nu=2.5, length_scale=[1, 2, 3]).named("smooth")
     + kk.RationalQuadratic(alpha=2, length_scale=3).on(0, -1)
-    + kk.Periodic(period=1.5, length_scale=2).standardized({0: (1, 2)})
+    + kk.Periodic(period=1.5, length_scale=2).standardized({0: (1, 2)}, periods=True)
     + kk.Laplacian(gamma=0.3) * kk.Chi2(gamma=0.7)
     + kk.Intersection().normalized()
     + kk.Tanimoto()

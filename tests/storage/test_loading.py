@@ -46,7 +46,7 @@ BAD_FILES = {
     "a zip archive": npz(),
     "gzip": gzip.compress(raw.closed({"type": "linear"})),
     "not a file that kernelkit.save wrote": b"age,income\n" * 9,
-    "version is 2, newer.*upgrade": raw.framed(b"{}", version=2),
+    "version is 3, newer.*upgrade": raw.framed(b"{}", version=3),
     "no format version 0": raw.framed(b"{}", version=0),
     "damaged: it declares a size": raw.closed({"type": "linear"}) + b"\n",
     "declares a size of 36,893": raw.MAGIC + b"\1\0" + b"\xff" * 20,
