@@ -14,9 +14,14 @@ from kernelkit.plot.surfaces import draw_regressor
 
 
 def decision_boundary(
-    model: Any, X: Any, y: Any = None, *, columns: Any = None, output: int | None = None,
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    columns: Any = None,
+    output: int | None = None,
     ax: Axes | None = None,
-) -> Axes:  # fmt: skip
+) -> Axes:
     """Draw a fitted model's predictions over one or two columns, with the rows X on top.
 
     A classifier or a one-class SVM gives regions, and a regressor a surface; over one column they

@@ -49,9 +49,12 @@ def plain(value: Any, most: int = 60, lines: int = 1) -> str:
         text = f"{text[: room * 2 // 3]}…{text[len(text) - (room - 1) // 3 :]}"
     if len(text) > most:  # a tab marks where a kernel's chain of methods may break
         text = textwrap.fill(
-            text.replace(").", ")\t."), most, expand_tabs=False, replace_whitespace=False,
+            text.replace(").", ")\t."),
+            most,
+            expand_tabs=False,
+            replace_whitespace=False,
             break_long_words=False,
-        ).replace("\t", "")  # fmt: skip
+        ).replace("\t", "")
     return text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
 
 
@@ -97,10 +100,17 @@ def legend(ax: Axes, entries: Sequence[Entry], title: str = "", inside: bool = F
         place |= {"ncols": _columns(names, letters_across(ax, 0.8)), "frameon": False}
     # Some versions of Matplotlib drop a name that starts with "_", so the names come afterwards.
     box = ax.legend(
-        handles, ["name"] * len(names), title=plain(title) or None, fontsize="small",
-        title_fontsize="small", alignment="left", handlelength=1.6, handletextpad=0.4,
-        columnspacing=1.2, **place,
-    )  # fmt: skip
+        handles,
+        ["name"] * len(names),
+        title=plain(title) or None,
+        fontsize="small",
+        title_fontsize="small",
+        alignment="left",
+        handlelength=1.6,
+        handletextpad=0.4,
+        columnspacing=1.2,
+        **place,
+    )
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set_text(name)
 
@@ -116,9 +126,14 @@ def write_cells(ax: Axes, image: Any, values: Floats, form: str) -> None:
         value = values[row, column]
         light = np.dot(image.to_rgba(value)[:3], (0.3, 0.6, 0.1)) > 0.5
         ax.text(
-            column, row, format(value, form), ha="center", va="center", size="small",
+            column,
+            row,
+            format(value, form),
+            ha="center",
+            va="center",
+            size="small",
             color="black" if light else "white",
-        )  # fmt: skip
+        )
 
 
 def jitter(count: int) -> Floats:

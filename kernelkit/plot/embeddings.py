@@ -17,9 +17,13 @@ from kernelkit.plot.rows import sample
 
 
 def embedding(
-    model: Any, X: Any, y: Any = None, *, components: tuple[int, int] | None = None,
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    components: tuple[int, int] | None = None,
     ax: Axes | None = None,
-) -> Axes:  # fmt: skip
+) -> Axes:
     """Draw the rows X on two components of a fitted transformer.
 
     Features that come in no order of importance, such as `Nystroem`'s, are first turned to their

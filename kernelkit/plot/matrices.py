@@ -51,9 +51,14 @@ def gram(kernel: Kernel, X: Any, y: Any = None, *, ax: Axes | None = None) -> Ax
     if low < 0 < high:
         low, high, colours = -max(-low, high), max(-low, high), DIVERGING
     image = ax.imshow(
-        matrix, colours, vmin=low, vmax=high, origin="upper", aspect="equal",
+        matrix,
+        colours,
+        vmin=low,
+        vmax=high,
+        origin="upper",
+        aspect="equal",
         interpolation="nearest" if len(rows) <= _MOST_IN_GRAM / 2 else None,
-    )  # fmt: skip
+    )
     beyond = int(matrix.min() < low) + 2 * int(matrix.max() > high)
     canvas.colour_bar(ax, image, "kernel value", ("neither", "min", "max", "both")[beyond])
     if len(rows) <= _MOST_WRITTEN:

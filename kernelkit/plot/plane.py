@@ -86,8 +86,8 @@ class Plane:
         if len(self.columns) == 1:
             return _CURVE_POINTS
         learner = self.model.learner
-        anchors = len(getattr(learner, "support_", getattr(learner, "dual_coef_", ())))
-        cost = max(anchors, 1000) * (1 + min(self.table.width, 1000) / 30)
+        centres = len(getattr(learner, "support_", getattr(learner, "dual_coef_", ())))
+        cost = max(centres, 1000) * (1 + min(self.table.width, 1000) / 30)
         return next((side for side in (257, 129) if side**2 * cost <= _ENTRIES), 65)
 
     def ticks(self, side: int) -> Floats:

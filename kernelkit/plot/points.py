@@ -98,9 +98,15 @@ def draw_rings(ax: Axes, points: Floats, ringed: Any) -> list[Entry]:
         return []
     (x, y), crowded = points[ringed].T, ringed.sum() > 150
     rings = ax.scatter(
-        x, y, s=(2.2 if crowded else 3.6) * _area(points), facecolors="none",
-        edgecolors=ink(), lw=0.35 if crowded else 0.7, zorder=2.5, label="support vector",
-    )  # fmt: skip
+        x,
+        y,
+        s=(2.2 if crowded else 3.6) * _area(points),
+        facecolors="none",
+        edgecolors=ink(),
+        lw=0.35 if crowded else 0.7,
+        zorder=2.5,
+        label="support vector",
+    )
     return [(rings, "support vector")]
 
 

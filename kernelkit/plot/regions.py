@@ -134,9 +134,12 @@ def _draw_areas(ax: Axes, classifier: _Classifier) -> list[Entry]:
     for code, field in fields:
         if field.max() > 0 and classifier.colours[code]:
             ax.contourf(
-                *plane.ticks(len(field)), field, levels=[0, 2 * field.max()],
-                colors=classifier.colours[code], alpha=_TINT,
-            )  # fmt: skip
+                *plane.ticks(len(field)),
+                field,
+                levels=[0, 2 * field.max()],
+                colors=classifier.colours[code],
+                alpha=_TINT,
+            )
         drawn |= _draw_level(ax, plane, field, 0, _BOUNDARY)
     margins = [_draw_level(ax, plane, f, 1, _MARGIN) for f in leads if classifier.has_margins]
     styles = [(drawn, _BOUNDARY, "boundary"), (any(margins), _MARGIN, "margin")]
@@ -148,9 +151,14 @@ def _draw_level(ax: Axes, plane: Plane, field: Floats, level: int, style: dict[s
     if not field.min() < level < field.max():
         return False
     ax.contour(
-        *plane.ticks(len(field)), field, levels=[level], colors=[ink()], zorder=3.5,
-        linestyles=style["linestyle"], linewidths=style["linewidth"],
-    )  # fmt: skip
+        *plane.ticks(len(field)),
+        field,
+        levels=[level],
+        colors=[ink()],
+        zorder=3.5,
+        linestyles=style["linestyle"],
+        linewidths=style["linewidth"],
+    )
     return True
 
 
@@ -179,6 +187,11 @@ def _draw_bands(ax: Axes, classifier: _Classifier, codes: Indices) -> None:
     for code in np.unique(codes):
         if colour := classifier.colours[code]:
             ax.fill_between(
-                x, 0, 1, where=codes == code, transform=ax.get_xaxis_transform(),
-                facecolor=colour, alpha=_TINT,
-            )  # fmt: skip
+                x,
+                0,
+                1,
+                where=codes == code,
+                transform=ax.get_xaxis_transform(),
+                facecolor=colour,
+                alpha=_TINT,
+            )

@@ -18,9 +18,12 @@ _FAILED: dict[str, Any] = {"s": 30, "marker": "x", "color": GREY, "lw": 1.2}
 
 
 def search(
-    search: Any, *, params: str | Sequence[str] | None = None, metric: str | None = None,
+    search: Any,
+    *,
+    params: str | Sequence[str] | None = None,
+    metric: str | None = None,
     ax: Axes | None = None,
-) -> Axes:  # fmt: skip
+) -> Axes:
     """Draw the scores of a fitted search, with its best trial and its failed ones marked.
 
     One parameter gives a curve. Two give a heat map, or points if the trials are not on a grid.
@@ -118,9 +121,14 @@ def _draw_grid(ax: Axes, trials: Trials, x: Parameter, y: Parameter, kept: Indic
     cells[y.codes[kept], x.codes[kept]] = trials.scores[kept]
     low, high = trials.score_range
     image = ax.imshow(
-        cells, SEQUENTIAL, vmin=low, vmax=high, origin="lower", aspect="auto",
+        cells,
+        SEQUENTIAL,
+        vmin=low,
+        vmax=high,
+        origin="lower",
+        aspect="auto",
         interpolation="nearest",
-    )  # fmt: skip
+    )
     _colour_bar(ax, trials, image)
     if len(y.labels) <= 15 and 8 * len(x.labels) <= canvas.letters_across(ax, 0.8):
         canvas.write_cells(ax, image, cells, "#.3g" if abs(high) < 100 else ".3g")
@@ -141,9 +149,17 @@ def _draw_dots(ax: Axes, trials: Trials, x: Floats, y: Floats, kept: Indices) ->
     good, failed = kept[~trials.failed[kept]], kept[trials.failed[kept]]
     low, high = trials.score_range
     dots = ax.scatter(
-        x[:, good], y[:, good], 45 if len(x) == 1 else 20, np.tile(trials.scores[good], len(x)),
-        cmap=SEQUENTIAL, vmin=low, vmax=high, edgecolors=ink(), linewidths=0.3, zorder=3,
-    )  # fmt: skip
+        x[:, good],
+        y[:, good],
+        45 if len(x) == 1 else 20,
+        np.tile(trials.scores[good], len(x)),
+        cmap=SEQUENTIAL,
+        vmin=low,
+        vmax=high,
+        edgecolors=ink(),
+        linewidths=0.3,
+        zorder=3,
+    )
     _colour_bar(ax, trials, dots)
     entries: list[Entry] = [(ax.scatter(x[:, trials.best], y[:, trials.best], **_BEST), "best")]
     if len(failed):

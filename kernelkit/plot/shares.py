@@ -72,13 +72,15 @@ def _one_output(learner: Any, shares: Floats, output: Any) -> tuple[Floats, str]
         what = "decision value" if hasattr(learner, "decision_function") else "prediction"
         return shares[..., position], f"share of the {what}" + f" (target {position})" * (width > 1)
     classes = learner.classes_.tolist()
+    first, second = np.triu_indices(len(classes), 1)
+    if width > 1 and not hasattr(learner, "decision_function_shape"):  # an output for each class
+        shares, width = shares[..., first] - shares[..., second], len(first)
     if output is None and width > 1:
         return np.abs(shares).mean(axis=2), f"absolute share, mean of {width} pairs of classes"
     pair = classes if output is None else list(output) if np.iterable(output) else []
     if len(pair) != 2 or pair[0] == pair[1] or not all(each in classes for each in pair):
         raise ValueError(f"output must be two of the classes {classes[:20]}, not {output!r}")
     against, favoured = map(classes.index, pair)
-    first, second = np.triu_indices(len(classes), 1)
     (column,) = np.flatnonzero(
         (first == min(against, favoured)) & (second == max(against, favoured))
     )

@@ -38,7 +38,7 @@ def draw_regressor(plane: Plane, y: Any, output: int | None, ax: Axes | None) ->
 
     ringed = model.is_support(rows, shown.rows)
     if y is not None and ringed.any():  # a row inside the tube only shares its x with one
-        reach = getattr(model.learner, "epsilon", 0) - 2 * model.learner.tol
+        reach = getattr(model.learner, "epsilon", 0) - 2 * getattr(model.learner, "tol", 0)
         ringed &= np.abs(target.values - predicted[:, position]) >= reach
     points, ax = plane.points[shown.rows], canvas.axes(ax)
     if len(plane.columns) == 1:
