@@ -1,18 +1,17 @@
 """Records for `MultipleKernel`, and for `KernelSearchCV` with its splitters and scorers."""
 
+import inspect
 import math
+import re
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection as splits
+from sklearn import model_selection
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
-from sklearn.metrics._scorer import _PassthroughScorer
 
 from kernelkit.kernels.parameters import term_weights
-from kernelkit.learners.kernel_ridge import KernelRidge
-from kernelkit.learners.svc import SVC
-from kernelkit.learners.svr import SVR
-from kernelkit.selection.multiple import MultipleKernel
+from kernelkit.runtime.sklearn_internals import is_estimators_score
+from kernelkit.selection.multiple import MultipleKernel, can_be_weighed
 from kernelkit.selection.search import KernelSearchCV
 from kernelkit.storage.estimators import State, estimator, leftovers, public
 from kernelkit.storage.fields import FLAG, NONE, NUMBER, Fields
@@ -33,7 +32,7 @@ def _write_multiple(state: State) -> dict[str, Any]:
 
 def _read_multiple(fit: Fields, model: Any) -> State:
     fitted, weights = _fitted_copy(fit, "estimator", model.learner), fit.take("weights", dict)
-    fit.require(isinstance(fitted, SVC | SVR | KernelRidge), "estimator", "be an SVM or a ridge")
+    fit.require(can_be_weighed(fitted), "estimator", "be a classifier or a regressor")
     fit.require(weights.keys() == term_weights(fitted.kernel_).keys(), "weights", "name each term")
     valid = all(isinstance(weight, float) and 0 <= weight < math.inf for weight in weights.values())
     fit.require(valid, "weights", "be finite and not negative")
@@ -47,7 +46,7 @@ def _scorer_name(scorer: Any) -> Any:
     """
     if isinstance(scorer, dict):
         return {label: _scorer_name(each) for label, each in scorer.items()}
-    if type(scorer) is _PassthroughScorer:
+    if is_estimators_score(scorer):
         return None
     for name in get_scorer_names():
         if type(known := get_scorer(name)) is type(scorer) and vars(known) == vars(scorer):
@@ -107,52 +106,51 @@ def _results(fit: Fields, labels: list[str], folds: int) -> Any:
     return results
 
 
-def _splitter(tag: str, kind: type, arguments: str = "", derived: str = "") -> Record:
-    """`derived` lists the attributes that its constructor sets by itself."""
-    names = arguments.split()
+def _splitter(kind: type) -> Record:
+    """A splitter is stored as the arguments of its constructor, under its name in snake case."""
+    names = list(inspect.signature(kind).parameters)
 
     def fields(splitter: Any) -> dict[str, Any]:
-        state = vars(splitter) | getattr(splitter, "cvargs", {})
-        given = {name: state.pop(name) for name in names}
-        return given | leftovers({n: v for n, v in state.items() if n not in derived.split()})
+        given = {name: _argument(splitter, name) for name in names}
+        usual = vars(kind(**given))
+        return given | leftovers({n: v for n, v in vars(splitter).items() if n not in usual})
 
     def build(fields: Fields) -> Any:
         kinds = (NONE, *NUMBER, *FLAG, np.random.RandomState, np.ndarray)
-        return kind(**{name: fields.take(name, *kinds) for name in names})
+        # An argument that scikit-learn has added since the file was written keeps its default.
+        return kind(**{name: fields.take(name, *kinds) for name in names if name in fields.left})
 
-    return Record(tag, (kind,), fields, build)
+    return Record(re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower(), (kind,), fields, build)
 
 
-_FOLDS = "n_splits shuffle random_state"
-_REPEATS = "n_splits n_repeats random_state", "cv cvargs"
-_SHUFFLES = "n_splits test_size train_size random_state", "_default_test_size"
+def _argument(splitter: Any, name: str) -> Any:
+    if name == "n_splits" and hasattr(splitter, "n_repeats"):  # it has no attribute for that
+        return splitter.get_n_splits() // splitter.n_repeats
+    return getattr(splitter, name)
+
+
+_SPLITTERS = [
+    kind
+    for name, kind in vars(model_selection).items()
+    if name in model_selection.__all__ and hasattr(kind, "split") and not name.startswith("Base")
+]
 
 RECORDS = [
     estimator(
-        "multiple_kernel", MultipleKernel, "learner random_state", "estimator_", _write_multiple,
+        "multiple_kernel",
+        MultipleKernel,
+        "learner random_state",
+        "estimator_",
+        _write_multiple,
         _read_multiple,
     ),
     estimator(
-        "kernel_search_cv", KernelSearchCV,
+        "kernel_search_cv",
+        KernelSearchCV,
         "learner param_grid cv scoring refit error_score return_train_score progress",
-        "cv_results_", _write_search, _read_search,
+        "cv_results_",
+        _write_search,
+        _read_search,
     ),
-    _splitter("k_fold", splits.KFold, _FOLDS),
-    _splitter("stratified_k_fold", splits.StratifiedKFold, _FOLDS),
-    _splitter("group_k_fold", splits.GroupKFold, _FOLDS),
-    _splitter("stratified_group_k_fold", splits.StratifiedGroupKFold, _FOLDS),
-    _splitter("repeated_k_fold", splits.RepeatedKFold, *_REPEATS),
-    _splitter("repeated_stratified_k_fold", splits.RepeatedStratifiedKFold, *_REPEATS),
-    _splitter("shuffle_split", splits.ShuffleSplit, *_SHUFFLES),
-    _splitter("stratified_shuffle_split", splits.StratifiedShuffleSplit, *_SHUFFLES),
-    _splitter("group_shuffle_split", splits.GroupShuffleSplit, *_SHUFFLES),
-    _splitter(
-        "time_series_split", splits.TimeSeriesSplit, "n_splits max_train_size test_size gap",
-        "shuffle random_state",
-    ),
-    _splitter("leave_one_out", splits.LeaveOneOut),
-    _splitter("leave_p_out", splits.LeavePOut, "p"),
-    _splitter("leave_one_group_out", splits.LeaveOneGroupOut),
-    _splitter("leave_p_groups_out", splits.LeavePGroupsOut, "n_groups"),
-    _splitter("predefined_split", splits.PredefinedSplit, "test_fold", "unique_folds"),
-]  # fmt: skip
+    *map(_splitter, _SPLITTERS),
+]
