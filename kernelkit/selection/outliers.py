@@ -18,7 +18,8 @@ def without_outliers(matrix: Floats, targets: Floats, weights: Floats) -> Floats
     """
     precision = _precision(matrix, weights)
     medians = np.median(targets, axis=0)
-    return medians + np.column_stack([_mended(precision, each) for each in (targets - medians).T])
+    mended = [_mended(precision, column) for column in (targets - medians).T]
+    return np.asarray(medians + np.column_stack(mended))
 
 
 def _precision(matrix: Floats, weights: Floats) -> Floats:

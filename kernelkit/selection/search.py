@@ -1,46 +1,44 @@
 """Cross-validated search over a learner's parameters."""
 
 import copy
+import itertools
 import time
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics._scorer import _MultimetricScorer
-from sklearn.model_selection import LeaveOneOut, ParameterGrid, check_cv
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.model_selection._validation import (
-    _insert_error_scores,
-    _warn_or_raise_about_fit_failures,
-)
-from sklearn.utils import get_tags
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, ParameterGrid, check_cv
+from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import _check_method_params, _num_samples, check_is_fitted, indexable
+from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats
 from kernelkit.data.targets import read_labels, read_targets, read_weights
-from kernelkit.learners.kernel_ridge import KernelRidge
 from kernelkit.model.learner import KernelLearner
+from kernelkit.runtime import sklearn_internals
 from kernelkit.runtime.progress import Report, progress_bar
+from kernelkit.runtime.sklearn_internals import Result, count_rows, named_scorers
 from kernelkit.runtime.threads import team
-from kernelkit.selection.leave_one_out import OneOutSplits, in_closed_form
-from kernelkit.selection.multiple import MultipleKernel
+from kernelkit.selection.callbacks import Task, metadata_of, run_as_task
+from kernelkit.selection.leave_one_out import OneOutSplits, has_closed_form, in_closed_form
 from kernelkit.selection.ranges import axes_for
-from kernelkit.selection.refine import refine
-from kernelkit.selection.trials import Result, Trials, last_step, silence
+from kernelkit.selection.refine import PatternSearch
+from kernelkit.selection.trials import Trials
+from kernelkit.selection.wrapped import fit, last_step, silence
 
 
-class KernelSearchCV(BaseSearchCV):  # type: ignore[misc]
+class KernelSearchCV(GridSearchCV):  # type: ignore[misc]
     """`GridSearchCV`'s scores in less time; or, without a grid, a search that finds its own.
 
     Parameters
     ----------
-    learner : a learner of kernelkit, a pipeline that ends in one, or with a grid any estimator
+    learner : a kernel learner, alone or in a pipeline or other wrapper; with a grid, any estimator
     param_grid : as for `GridSearchCV`. With `None`, it searches C or `alpha`, the kernel's widths
         and weights, and `epsilon`, in ranges that suit the data.
-    cv : a number of folds, which are not shuffled; a splitter; or a list of splits
+    cv : a number of folds, which are not shuffled; a splitter; or a list of splits. `None` means
+        five folds, which are shuffled, always in the same way, if there is no grid.
     scoring : as for `GridSearchCV`; by default the learner's own `score`
     refit, error_score, return_train_score : as for `GridSearchCV`
     progress : whether to show a bar; "auto" does after two seconds, in a terminal or a notebook
@@ -49,22 +47,14 @@ class KernelSearchCV(BaseSearchCV):  # type: ignore[misc]
     ----------
     best_params_, best_score_, best_index_, best_estimator_ : the best trial, and its refit
     cv_results_, n_splits_, scorer_, multimetric_, refit_time_ : as `GridSearchCV`'s
+    untuned_params_ : by name, the numbers and kernel parameters that stayed as they were given
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "learner": BaseSearchCV._parameter_constraints["estimator"],
-        "param_grid": [dict, list, None],
-        "progress": ["boolean", str],
-    } | {
-        name: BaseSearchCV._parameter_constraints[name]
-        for name in ("cv", "scoring", "refit", "error_score", "return_train_score")
-    }
 
     def __init__(
         self,
         learner: Any,
         param_grid: Any = None,
-        cv: Any = 5,
+        cv: Any = None,
         scoring: Any = None,
         *,
         refit: Any = True,
@@ -86,25 +76,42 @@ class KernelSearchCV(BaseSearchCV):  # type: ignore[misc]
         """The learner, under the name that scikit-learn's searches have for it."""
         return self.learner
 
+    @property
+    def untuned_params_(self) -> dict[str, Any]:
+        """The learner's numbers and its kernel's parameters that no candidate has set."""
+        check_is_fitted(self)
+        tuned = {name for candidate in self.cv_results_["params"] for name in candidate}
+        return {
+            name: value
+            for name, value in self.learner.get_params().items()
+            if (type(value) in (int, float) or "kernel__" in name)
+            and not any(f"{name}__".startswith(f"{each}__") for each in tuned)
+        }
+
     @team()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         """Search, and refit the best. `params` go to the learner, except `groups`, for `cv`."""
-        self._validate_params()
+        sklearn_internals.check_search_settings(self)
         if self.progress not in ("auto", True, False):
             raise ValueError(f'progress must be "auto", True or False, not {self.progress!r}')
         X, y = indexable(X, y)
-        y = _checked_targets(last_step(self.learner), _num_samples(X), y, sample_weight)
+        y = _checked_targets(last_step(self.learner), count_rows(X), y, sample_weight)
         params |= {} if sample_weight is None else {"sample_weight": sample_weight}
         trials = self._trials(X, y, params)
-        with progress_bar(self.progress, "KernelSearchCV") as report:
-            log = _Log(trials, self.scoring, self.refit, report)
-            if self.param_grid is not None:
-                log.evaluate(list(ParameterGrid(self.param_grid)), 0.95)
-            else:
-                self._search_freely(log)
-            fitted = self._conclude(log)
-        given = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = given | fitted  # in one step, so that an interrupt can't leave half a fit
+        data = {"X": X, "y": y, "metadata": metadata_of(params)}
+
+        def search_and_refit(whole: Task) -> None:
+            with whole.running(**data), progress_bar(self.progress, "KernelSearchCV") as report:
+                fitted = self._conclude(self._search(trials, whole, report))
+                if self.refit:
+                    best = clone(self.learner)
+                    best.set_params(**clone(fitted["best_params_"], safe=False))
+                    with whole.subtask("refit-with-best-params").running(best, **data):
+                        fitted |= _refit(best, trials)
+                given = {n: value for n, value in vars(self).items() if not n.endswith("_")}
+                self.__dict__ = given | fitted  # in one step: an interrupt can't leave half a fit
+
+        run_as_task(self, 2 if self.refit else 1, search_and_refit)
         return self
 
     @available_if(lambda self: self.refit and hasattr(self.learner, "explain"))  # type: ignore[untyped-decorator]
@@ -119,15 +126,8 @@ class KernelSearchCV(BaseSearchCV):  # type: ignore[misc]
         return tags
 
     def _trials(self, X: Any, y: Any, params: dict[str, Any]) -> Trials:
-        scorer, _ = self._get_scorers()
-        routed = self._get_routed_params_for_fit(_check_method_params(X, params))
-        cv = check_cv(self.cv, y, classifier=is_classifier(self.learner))
-        splits: Any
-        if type(cv) is LeaveOneOut and _num_samples(X) > 1:
-            splits = OneOutSplits(_num_samples(X))
-        else:
-            rows = np.arange(_num_samples(X))  # a split may hold masks, or count from the end
-            splits = [(rows[a], rows[b]) for a, b in cv.split(X, y, **routed.splitter.split)]
+        scorer, routed = sklearn_internals.scorer_and_routing(self, X, params)
+        splits = self._splits(X, y, routed.splitter.split)
         if not len(splits):
             raise ValueError("cv gave no splits")
         if self.scoring in (None, "r2") and len(splits[0][1]) == 1 and is_regressor(self.learner):
@@ -135,61 +135,90 @@ class KernelSearchCV(BaseSearchCV):  # type: ignore[misc]
                 'R² is not defined on a test fold of one row; use scoring="neg_mean_squared_error"'
             )
         return Trials(
-            learner=self.learner, X=X, y=y, splits=splits, scorer=scorer,
-            fit_params=dict(routed.estimator.fit), score_params=dict(routed.scorer.score),
-            error_score=self.error_score, train_scores=self.return_train_score,
-        )  # fmt: skip
+            learner=self.learner,
+            X=X,
+            y=y,
+            splits=splits,
+            scorer=scorer,
+            fit_params=dict(routed.estimator.fit),
+            score_params=dict(routed.scorer.score),
+            error_score=self.error_score,
+            train_scores=self.return_train_score,
+        )
 
-    def _search_freely(self, log: "_Log") -> None:
-        trials = log.trials
-        if isinstance(trials.scorer, _MultimetricScorer) and not isinstance(self.refit, str):
+    def _splits(self, X: Any, y: Any, params: dict[str, Any]) -> Any:
+        """The positions of each fold's training rows and test rows."""
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.learner))
+        if self.cv is None and self.param_grid is None:
+            # Blocks of sorted rows would test extrapolation, at which every width fails alike.
+            cv = type(cv)(cv.n_splits, shuffle=True, random_state=0)
+        if type(cv) is LeaveOneOut and count_rows(X) > 1:
+            return OneOutSplits(count_rows(X))
+        rows = np.arange(count_rows(X))  # a split may hold masks, or count from the end
+        return [(rows[train], rows[test]) for train, test in cv.split(X, y, **params)]
+
+    def _search(self, trials: Trials, whole: Task, report: Report) -> "_Log":
+        """Try the grid's candidates, or find some."""
+        grid = None if self.param_grid is None else list(ParameterGrid(self.param_grid))
+        count = None if grid is None else len(grid) * len(trials.splits)
+        trials.task = whole.subtask("search", max_subtasks=count, sequential_subtasks=False)
+        log = _Log(trials, self.scoring, self.refit, report)
+        with trials.task.running():
+            if grid is None:
+                self._search_without_grid(log)
+            else:
+                log.evaluate(grid, 0.95)
+        return log
+
+    def _search_without_grid(self, log: "_Log") -> None:
+        trials, learner = log.trials, self.learner
+        if named_scorers(trials.scorer) and not isinstance(self.refit, str):
             raise ValueError("with several scores and no grid, refit must name the one to follow")
-        axes = axes_for(self.learner, trials.X, trials.y, trials.fit_params.get("sample_weight"))
-        learner = self.learner
-        if isinstance(trials.splits, OneOutSplits) and isinstance(learner, KernelRidge):
+        axes = axes_for(learner, trials.X, trials.y, trials.fit_params)
+        if has_closed_form(trials, learner):
             # As "scale", the given width would be the one trial that needs a fit for each row.
             learner = clone(learner).set_params(kernel=learner.kernel.resolve(trials.X))
         given = learner.get_params()
         with warnings.catch_warnings():  # about extremes that the user never asked for
             warnings.simplefilter("ignore", ConvergenceWarning)
-            refine(axes, {axis.name: given[axis.name] for axis in axes}, log.evaluate)
+            PatternSearch(axes, {axis.name: given[axis.name] for axis in axes}, log.evaluate).run()
 
     def _conclude(self, log: "_Log") -> dict[str, Any]:
-        """The fitted attributes."""
-        trials, results = log.trials, log.results
-        _warn_or_raise_about_fit_failures(results, self.error_score)
-        if callable(self.scoring):
-            _insert_error_scores(results, self.error_score)
-        several = isinstance(results[0]["test_scores"], dict)
-        metric = self.refit if several else "score"
-        if several:
-            self._check_refit_for_multimetric(results[0]["test_scores"])
-        table = self._format_results(log.candidates, len(trials.splits), results)
+        """The fitted attributes that need no refit."""
+        folds, scorer = len(log.trials.splits), log.trials.scorer
+        table = sklearn_internals.results_table(self, log.candidates, folds, log.results)
+        several = isinstance(log.results[0]["test_scores"], dict)
         fitted = {
             "cv_results_": table,
-            "n_splits_": len(trials.splits),
+            "n_splits_": folds,
             "multimetric_": several,
-            "scorer_": getattr(trials.scorer, "_scorers", trials.scorer),
+            "scorer_": named_scorers(scorer) or scorer,
         }
         if self.refit or not several:
-            index = self._select_best_index(self.refit, metric, table)
+            metric = self.refit if several else "score"
+            index = sklearn_internals.best_index(self, metric, table)
             fitted |= {"best_index_": index, "best_params_": table["params"][index]}
             if not callable(self.refit):
                 fitted["best_score_"] = table[f"mean_test_{metric}"][index]
-        if self.refit:
-            best = clone(self.learner).set_params(**clone(fitted["best_params_"], safe=False))
-            start, bars = time.perf_counter(), silence(best)
-            best.fit(trials.X, *[trials.y][: trials.y is not None], **trials.fit_params)
-            fitted["best_estimator_"] = best.set_params(**bars)
-            fitted["refit_time_"] = time.perf_counter() - start
-            if hasattr(best, "feature_names_in_"):
-                fitted["feature_names_in_"] = best.feature_names_in_
         return fitted
+
+
+def _refit(best: Any, trials: Trials) -> dict[str, Any]:
+    """Fit the best estimator to all rows, and return the attributes that follow from that."""
+    bars, start = silence(best), time.perf_counter()
+    fit(best, trials.X, trials.y, trials.fit_params)
+    fitted = {
+        "refit_time_": time.perf_counter() - start,
+        "best_estimator_": best.set_params(**bars),
+    }
+    if hasattr(best, "feature_names_in_"):
+        fitted["feature_names_in_"] = best.feature_names_in_
+    return fitted
 
 
 def _checked_targets(learner: Any, count: int, y: Any, sample_weight: Any) -> Any:
     """Name a fault in the targets or the weights, before a splitter or a scorer trips on it."""
-    if not isinstance(learner, KernelLearner | MultipleKernel):
+    if not (isinstance(learner, KernelLearner) or hasattr(learner, "learned_roles")):
         return y
     read_weights(sample_weight, count)
     if is_classifier(learner):
@@ -221,13 +250,20 @@ class _Log:
             self._done += fits * each
             self._report(self._done)
 
-        paths, refused = trials.paths(candidates)
+        numbered = dict(enumerate(candidates, start=len(self.candidates)))
+        paths, refused = trials.paths(numbered)
         found = {number: [dict(result) for _ in range(folds)] for number, result in refused.items()}
-        for path in paths if isinstance(trials.splits, OneOutSplits) else ():
-            found |= (known := in_closed_form(trials, path, self.scoring))
+        for path in paths:
+            known = in_closed_form(trials, path, self.scoring)
             advance(len(known) * folds)
-        found |= trials.run([rest for path in paths if (rest := path.without(found))], advance)
-        results = [result for number in range(len(candidates)) for result in found[number]]
+            found |= known
+        if trials.task.context is not None:  # callbacks also hear of the trials that took no fit
+            for number, fold in itertools.product(found, range(folds)):
+                with trials.announced(number, fold):
+                    pass
+        left = [{n: each for n, each in path.items() if n not in found} for path in paths]
+        found |= trials.run([path for path in left if path], advance)
+        results = [result for number in numbered for result in found[number]]
         self.candidates += candidates
         self.results += results
         scores = [result["test_scores"] for result in results]

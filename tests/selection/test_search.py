@@ -72,7 +72,7 @@ def test_estimator_checks(estimator, check):
         (DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3]}, y),
         (kk.MultipleKernel(kk.KernelRidge(kk.RBF() + kk.Linear())), {"learner__alpha": [1, 2]}, t),
     ],
-)  # fmt: skip
+)
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 def test_scores_and_best_estimator(learner, grid, target, weights):
     params = {"sample_weight": weights}
@@ -141,9 +141,11 @@ def test_other_inputs():
     grid = {f"svc__{name}": values for name, values in COSTS.items()}
     assert_as_grid_search(make_pipeline(StandardScaler(), svc), grid, X * [1, 9, 1, 1, 3], y)
     assert_as_grid_search(
-        kk.OneClassSVM(tol=1e-9), {"nu": [0.5, 0.1]}, X,
+        kk.OneClassSVM(tol=1e-9),
+        {"nu": [0.5, 0.1]},
+        X,
         scoring=lambda model, rows: model.score_samples(rows).mean(),
-    )  # fmt: skip
+    )
 
 
 def test_a_subclass_of_pipeline_is_fitted_its_own_way():
@@ -258,8 +260,8 @@ def test_a_bad_row_that_is_in_no_split_does_no_harm():
 
 @pytest.mark.parametrize("standardize", [False, True])
 def test_costly_distances_are_shared_but_what_a_fold_learns_is_not(standardize, monkeypatch):
-    monkeypatch.setattr(shared, "_FEWEST_COLUMNS", 0)
-    monkeypatch.setattr(shared, "_WORTH_KEEPING", 0)
+    monkeypatch.setattr(shared, "SHARED_PRIMITIVE_FEWEST_COLUMNS", 0)
+    monkeypatch.setattr(shared, "SHARED_PRIMITIVE_LEAST_COST", 0)
     kernel = kk.RBF().standardized() if standardize else kk.RBF()
     drifting = X * np.linspace(0.3, 3, 90)[:, None]
     grid = {"alpha": [0.1, 1], "kernel__gamma": [0.03, 0.1, "scale"]}

@@ -11,11 +11,7 @@ from kernelkit.gram.backends.tiled import TiledGram
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import Opaque, Plan, Primitive
 from kernelkit.gram.points import Points
-
-#: Nanoseconds an entry. A cheaper metric is computed again in less time than NumPy takes to
-#: gather it and apply the formula.
-_WORTH_KEEPING = 25.0
-_FEWEST_COLUMNS = 100  # fewer can't cost that much
+from kernelkit.tuning.selection import SHARED_PRIMITIVE_FEWEST_COLUMNS, SHARED_PRIMITIVE_LEAST_COST
 
 
 class SharedPrimitives:
@@ -39,7 +35,8 @@ class SharedPrimitives:
     def operator(self, primitive: Primitive, left: Points, right: Points) -> Gram | None:
         """The primitive between two sets of the table's rows, if it is worth keeping."""
         opaque = isinstance(primitive.measure, Opaque)
-        if not self._room or not (opaque or left.features(primitive).shape[1] >= _FEWEST_COLUMNS):
+        cheap = not opaque and left.features(primitive).shape[1] < SHARED_PRIMITIVE_FEWEST_COLUMNS
+        if cheap or not self._room:
             return None
         with self._lock:
             if (matrix := self._matrices.pop(primitive, None)) is None:
@@ -62,7 +59,7 @@ class SharedPrimitives:
             if primitive not in self._seen:  # it may never come again
                 self._seen.add(primitive)
                 return False
-            if FusedGram(Plan(primitive()), left, right).cost < _WORTH_KEEPING:
+            if FusedGram(Plan(primitive()), left, right).cost < SHARED_PRIMITIVE_LEAST_COST:
                 self._refused.add(primitive)
         return primitive not in self._refused
 
