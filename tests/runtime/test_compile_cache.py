@@ -37,7 +37,7 @@ def raced(tmp_path_factory):
 def test_two_processes_compile_at_once_and_a_third_reuses_their_work(raced):
     folder, printed = raced
     before = contents(folder)
-    assert len(list(folder.rglob("*.nbc"))) >= 3  # the SMO loop, the engine and the formula
+    assert len(list(folder.rglob("*.bin"))) >= 3  # the SMO loop, the engine and the formula
     assert printed == 2 * [run(FUSED_FIT, KERNELKIT_CACHE_DIR=folder)]
     assert contents(folder) == before
 
@@ -49,7 +49,7 @@ def test_a_folder_that_cannot_be_made_is_no_error(raced, tmp_path):
 
 def test_files_cut_short_are_no_error(raced, tmp_path):
     folder = shutil.copytree(raced[0], tmp_path / "copy")
-    damaged = list(folder.rglob("*.nb[ci]"))
+    damaged = list(folder.rglob("*.bin"))
     assert damaged
     for file in damaged:
         file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])

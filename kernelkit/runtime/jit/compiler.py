@@ -1,23 +1,17 @@
-"""Compiling with numba, and keeping the machine code in the user's cache folder."""
+"""Declaring compiled functions, and compiling them with numba or loading them from the cache."""
 
 import hashlib
 import os
-import pickle
-import tempfile
-import types
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import cache
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
 from llvmlite import binding
-from numba.core.ccallback import CFunc
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.sigutils import normalize_signature
+
+from kernelkit.runtime.jit.cache import sources_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,34 +23,21 @@ OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
 #: For the literal 0, numba would compile a callee once more.
 ZERO: Any = np.intp(0)
 
-_callbacks: list[Any] = []  # their machine code lives as long as they do
+_compiled: dict[str, Any] = {}  # by key; their machine code lives as long as they do
 
 
-class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
-    """Code that is only ever linked into its callers.
+def _internals() -> Any:
+    """Imported on use, so that a change in numba can't break `import kernelkit`."""
+    from kernelkit.runtime.jit import numba_internals
 
-    numba would optimise it and make machine code of it, once for itself and again in each caller up
-    the chain. That doubles the time that compiling takes.
-    """
-
-    codegen = types.SimpleNamespace(set_env=lambda name, environment: None)  # it has no address
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _SubroutineCompiler(Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__name__)
-        return super().compile_extra(function)
+    return numba_internals
 
 
 _NOT_CALLED_FROM_PYTHON = {
-    "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": _SubroutineCompiler,
-}  # fmt: skip
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": lambda *arguments: _internals().SubroutineCompiler(*arguments),
+}
 
 
 def subroutine(function: F) -> F:
@@ -96,88 +77,60 @@ def processor() -> str:
 def compile_function(function: Any, signature: Any) -> Callable[..., Any]:
     """Compile one of our functions or subroutines for one signature, to run without the GIL."""
     function = getattr(function, "py_func", function)
-    text = f"# {function.__module__}.{function.__name__}{signature}\n"
-
-    def jit(copy: Any, cache: bool) -> Any:
-        return numba.njit(signature, **OPTIONS, nogil=True, no_cfunc_wrapper=True, cache=cache)(
-            copy
-        )
-
-    sources = Path(function.__code__.co_filename).parent
-    return cast(Callable[..., Any], _through_cache(jit, function, text, sources))
+    return cast(Callable[..., Any], _compile(_internals().python_function, function, signature, ""))
 
 
 @cache
-def compile_callback(function: Any, signature: str, **constants: Any) -> int:
+def compile_callback(function: Any, signature: Any, **constants: Any) -> int:
     """Compile one of our functions as a C function, and return its address.
 
     `constants` take the place of its module's globals of those names.
     """
-    text = f"# {function.__module__}.{function.__name__} as {signature} with {constants}\n"
-    sources = Path(function.__code__.co_filename).parent
-    function = types.FunctionType(function.__code__, function.__globals__ | constants)
-    _callbacks.append(_through_cache(partial(_callback, signature), function, text, sources))
-    return int(_callbacks[-1].address)
+    variant = FunctionType(function.__code__, function.__globals__ | constants)
+    return int(_compile(_internals().c_function, variant, signature, repr(constants)).address)
 
 
-def _callback(signature: Any, function: Any, cache: bool) -> Any:
-    callback = CFunc(function, normalize_signature(signature), {}, dict(OPTIONS))
-    if cache:
-        callback.enable_caching()
-        # numba would first import its whole compiler, which takes longer than most fits do.
-        callback._cache.load_overload = callback._cache._load_overload
-    callback.compile()
-    return callback
-
-
-def compile_source(source: str, name: str, module: types.ModuleType, signature: Any) -> Any:
+def compile_source(source: str, name: str, module: ModuleType, signature: Any) -> Any:
     """Compile the function `name` in generated `source`, which sees the globals of `module`.
 
     The result is a C callback: other compiled code calls it through its `address`.
     """
     namespace = dict(vars(module))
     exec(source, namespace)
-    text = f"{source}# {signature}\n"
-    jit = partial(_callback, signature)
-    return _through_cache(jit, namespace[name], text, Path(str(module.__file__)).parent)
+    return _compile(_internals().c_function, namespace[name], signature, source)
 
 
-def _through_cache(jit: Callable[..., Any], function: Any, text: str, sources: Path) -> Any:
-    """Compile a copy of `function` that seems to come from a file named by its content.
+def _compile(build: Callable[..., Any], function: Any, signature: Any, details: str) -> Any:
+    """Compile or load a function once. `details` is what defines it besides its module's source."""
+    with _internals().COMPILER_LOCK:
+        identity = [build.__name__, function.__module__, function.__qualname__, signature, details]
+        identity += [*sources_of(function.__module__), *sources_of(build.__module__)]
+        identity += [OPTIONS, processor(), *_internals().environment()]
+        if numba.config.DISABLE_JIT:
+            raise RuntimeError(
+                "this needs kernelkit's compiled code, which has no pure Python form; unset the "
+                "environment variable NUMBA_DISABLE_JIT, and start Python again"
+            )
+        key = f"{function.__name__}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:24]}"
+        if key not in _compiled:
+            named = FunctionType(function.__code__, function.__globals__)
+            named.__qualname__ = key  # its symbol in the machine code, which must be unique
+            _compiled[key] = build(named, signature, OPTIONS, key)
+        return _compiled[key]
 
-    numba caches only functions that have a file, does not notice changes to their callees, and
-    keeps all signatures of a function in one index with no lock. One file for each function,
-    signature, processor and state of the `sources` avoids all three.
-    """
-    identity = text + _fingerprint(sources) + processor() + str(numba.config.CPU_NAME)
-    stem = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
-    folder = os.environ.get("KERNELKIT_CACHE_DIR") or platformdirs.user_cache_dir("kernelkit")
-    path = Path(folder).absolute() / f"{stem}.py"
-    copy = types.FunctionType(
-        function.__code__.replace(co_filename=str(path), co_firstlineno=1), function.__globals__
+
+def _before_fork() -> None:
+    """Wait for other threads to leave the compiler, whose locks a child could never take."""
+    _internals().COMPILER_LOCK.acquire()
+    _internals().LLVM_LOCK.__enter__()
+
+
+def _after_fork() -> None:
+    _internals().LLVM_LOCK.__exit__()
+    _internals().COMPILER_LOCK.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
     )
-    copy.__qualname__ = stem  # the symbol in the machine code, which must be unique in a process
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            if not path.exists():
-                (draft := Path(scratch, path.name)).write_text(text)
-                draft.replace(path)
-        return jit(copy, cache=True)
-    except OSError:
-        pass  # the folder can't be written
-    except (EOFError, pickle.UnpicklingError):  # a crash cut a file short
-        for file in path.parent.glob(f"__pycache__/{stem}.*"):
-            file.unlink(missing_ok=True)
-    return jit(copy, cache=False)
-
-
-@cache
-def _fingerprint(folder: Path) -> str:
-    """Covers a folder, and the folders that hold the subroutines that all others share."""
-    runtime = Path(__file__).parent
-    package = runtime.parents[1]
-    folders = (folder, runtime, package / "gram", package / "solvers" / "qp", package / "tuning")
-    files = [file for each in folders for file in sorted(each.glob("*.py"))]
-    content = b"".join(file.read_bytes() for file in files)
-    return hashlib.sha256(content).hexdigest() + str(numba.__version__)
