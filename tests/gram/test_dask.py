@@ -48,7 +48,7 @@ def shared_client():
 @pytest.fixture
 def client(shared_client, monkeypatch):
     """The current client, which even small jobs go to. A test must leave nothing on the cluster."""
-    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.REMOTE_FROM", 2e5)
+    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.DASK_REMOTE_TIME", 2e5)
     monkeypatch.setattr(landmarks, "SMALL_POOL", 1)
     shared_client.wait_for_workers(2, PATIENCE)
     with shared_client.as_current():
@@ -90,7 +90,7 @@ def on_dask(model):
 
 @pytest.mark.parametrize(("size", "count"), [(7, 3), (130, 1), (700, 2), (1111, 7)])
 def test_shares_add_up_to_the_symmetric_product(size, count, path, monkeypatch):
-    monkeypatch.setattr(symmetric, "_POINTS_ON_A_LINE", 100)
+    monkeypatch.setattr(symmetric, "DASK_POINTS_ON_A_LINE", 100)
     rng, X = np.random.default_rng(size), data(size + 9)[0]
     gram, points = bind_kernel(kk.RBF(gamma=0.3), Table(X)).gram(), rng.permutation(len(X))[:size]
     V = rng.standard_normal((size, 2))
@@ -113,7 +113,7 @@ def test_bands_add_up_even_where_one_process_would_not_mirror(monkeypatch):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
-    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.REMOTE_FROM", 0)
+    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.DASK_REMOTE_TIME", 0)
     rng, X = np.random.default_rng(seed), data(130, seed=seed)[0]
     kernel, oracle = random_kernel(rng, 4, 2)
     kernel, K = kernel + kk.Laplacian(), oracle(X, X, X) + kk.Laplacian()(X)
@@ -142,9 +142,9 @@ def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
     ids=lambda model: type(model).__name__,
 )
 def test_exact_learners_give_the_local_answers(client, steps, model, monkeypatch):
-    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.REMOTE_FROM", 1.5e5)
-    sent, send = [], cluster_module.Cluster._send
-    monkeypatch.setattr(cluster_module.Cluster, "_send", lambda *a: sent.append(1) or send(*a))
+    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.DASK_REMOTE_TIME", 1.5e5)
+    sent, send = [], cluster_module.Cluster._scatter
+    monkeypatch.setattr(cluster_module.Cluster, "_scatter", lambda *a: sent.append(1) or send(*a))
     X, y = data(1500 if isinstance(model, kk.SVC) else 3000)
     y = y > 0 if isinstance(model, kk.SVC) else y
     fitted = on_dask(model).fit(X, y)
@@ -157,9 +157,9 @@ def test_exact_learners_give_the_local_answers(client, steps, model, monkeypatch
 
 def test_threads_of_one_fit_share_the_client_and_the_rows(client, monkeypatch):
     """As those do that solve an SVC's pairs of classes."""
-    sent, send = [], cluster_module.Cluster._send
-    monkeypatch.setattr(cluster_module.Cluster, "_send", lambda *a: sent.append(1) or send(*a))
-    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.REMOTE_FROM", 0)
+    sent, send = [], cluster_module.Cluster._scatter
+    monkeypatch.setattr(cluster_module.Cluster, "_scatter", lambda *a: sent.append(1) or send(*a))
+    monkeypatch.setattr("kernelkit.gram.backends.dask.operator.DASK_REMOTE_TIME", 0)
     X, kernel = data(50)[0], kk.RBF(gamma=0.3)
     with open_backend("dask") as backend, ThreadPoolExecutor(4) as pool:
         products = [*pool.map(backend.gram(bind_kernel(kernel, Table(X))).matmul, X.T)]

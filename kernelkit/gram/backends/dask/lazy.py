@@ -1,6 +1,8 @@
 """Applying a fitted model to a Dask array, a block at a time and only when it is computed."""
 
+import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dask.array
@@ -12,22 +14,23 @@ def map_rows(function: Callable[[Any, int], Any], X: Any, empty: Any) -> Any:
     """`function(block, its first row)` on each block. `empty` is its result for no rows."""
     X = dask.array.rechunk(X, dict.fromkeys(range(1, X.ndim), -1))
     starts = np.nan_to_num(np.cumsum([0, *X.chunks[0][:-1]])).astype(int)
-    extra = dict(zip("jk", empty.shape[1:], strict=False))
+    output_axes = dict(zip("jk", empty.shape[1:], strict=False))
+    job = delayed(partial(_apply, function, empty), traverse=False)  # one copy for all blocks
+    # Each argument is followed by the names of its axes: "i" for rows, and "x" for columns.
     return dask.array.blockwise(
-        _apply, ("i", *extra),
-        X, ("i", "x")[: X.ndim],
-        dask.array.from_array(starts, chunks=1), ("i",),
-        delayed(_Job(function, empty), traverse=False), None,  # one copy for all blocks
-        new_axes=extra, align_arrays=False, adjust_chunks={"i": X.chunks[0]}, concatenate=False,
+        operator.call,
+        ("i", *output_axes),
+        *(job, None),
+        *(X, "ix" if X.ndim > 1 else "i"),
+        *(dask.array.from_array(starts, chunks=1), "i"),
+        new_axes=output_axes,
+        align_arrays=False,
+        adjust_chunks={"i": X.chunks[0]},
+        concatenate=False,
         meta=empty,
-    )  # fmt: skip
+    )
 
 
-class _Job:
-    def __init__(self, function: Callable[[Any, int], Any], empty: Any) -> None:
-        self.function, self.empty = function, empty
-
-
-def _apply(block: Any, start: Any, job: _Job) -> Any:
+def _apply(function: Callable[[Any, int], Any], empty: Any, block: Any, start: Any) -> Any:
     block = block[0] if isinstance(block, list) else block
-    return job.function(block, int(start[0])) if block.shape[0] else job.empty
+    return function(block, int(start[0])) if block.shape[0] else empty

@@ -12,20 +12,21 @@ from typing import Any
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.gram.backends.dask.cluster import Cluster, Parcel
+from kernelkit.gram.backends.dask.cluster import Cluster, Scattered
 from kernelkit.gram.backends.dask.symmetric import symmetric_share
 from kernelkit.gram.compiled import CompiledTask
 from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import spans, team
-
-#: Nanoseconds on one core, below which a job is done before a round trip to the workers would be.
-REMOTE_FROM = 6e7
-
-_SHORTEST_TASK, _LONGEST_TASK = 2e7, 1e9  # nanoseconds: worth scheduling; soon over after Ctrl-C
-_SENDING_COST = 20.0  # nanoseconds for one entry of a block
-_MOVED_IN_A_ROUND = 200  # variables, discounted for float32
+from kernelkit.tuning.runtime import (
+    DASK_LONGEST_TASK_TIME,
+    DASK_REMOTE_TIME,
+    DASK_SENDING_COST,
+    DASK_SHORTEST_TASK_TIME,
+    DASK_SMO_ROUND_COLUMNS,
+    DASK_TASK_ARGUMENT_BYTES,
+)
 
 
 class DaskGram(Gram):
@@ -35,13 +36,14 @@ class DaskGram(Gram):
     """
 
     def __init__(self, local: Gram, make: Callable[[], Gram], cluster: Cluster) -> None:
-        self.local, self.cluster, self.single = local, cluster, False
+        self.local, self.cluster = local, cluster
+        self.float32 = False
         self.shape, self.symmetric, self.cost = local.shape, True, local.cost
         self.thread_safe, self._all = local.thread_safe, local._all
-        self.parcel = Parcel(partial(_Resident, make), to_all=True)
+        self.on_workers = Scattered(partial(_WorkerCopy, make), to_all=True)
         # If no round of SMO would be worth a trip, it may as well not return to Python.
-        one_round = len(local) * _MOVED_IN_A_ROUND * local.cost
-        self.is_compiled = local.is_compiled and one_round <= REMOTE_FROM
+        one_round = len(local) * DASK_SMO_ROUND_COLUMNS * local.cost
+        self.is_compiled = local.is_compiled and one_round <= DASK_REMOTE_TIME
 
     def compiled_task(self, threads: int) -> CompiledTask:
         return self.local.compiled_task(threads)
@@ -56,37 +58,41 @@ class DaskGram(Gram):
         return self.local.linear_terms()
 
     def in_float32(self) -> Gram | None:
-        coarse = self.local.in_float32()
-        if coarse is None:
+        local = self.local.in_float32()
+        if local is None:
             return None
-        twin = copy.copy(self)
-        twin.local, twin.cost, twin.single = coarse, coarse.cost, True
-        return twin
+        gram = copy.copy(self)
+        gram.local, gram.cost, gram.float32 = local, local.cost, True
+        return gram
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         time = len(rows) * len(columns) * self.cost
-        if time <= REMOTE_FROM or self.cost < _SENDING_COST:
+        if time <= DASK_REMOTE_TIME or self.cost < DASK_SENDING_COST:
             return self.local._block(rows, columns, mirrored)
         # Short strips, since those of a triangle differ in length.
-        strips = spans(len(rows), math.ceil(len(rows) / self._task_count(time) / (1 + mirrored)))
-        starts = [strip.start * mirrored for strip in strips]
+        count = self._task_count(time) * (2 if mirrored else 1)
+        strips = spans(len(rows), math.ceil(len(rows) / count))
+        starts = [strip.start if mirrored else 0 for strip in strips]
         tasks = [(rows[s], columns[start:]) for s, start in zip(strips, starts, strict=True)]
         block = np.empty((len(rows), len(columns)))
         for strip, start, part in zip(strips, starts, self._fold(_block, tasks), strict=True):
             block[strip, start:] = part
-        for row in range(len(rows) if mirrored else 0):
-            block[row, :row] = block[:row, row]
+        if mirrored:
+            for row in range(len(rows)):
+                block[row, :row] = block[:row, row]
         return block
 
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         mirrored = mirrored and self.local.mirrors(V.shape[1])
-        time = len(rows) * len(columns) * self.cost / (1 + mirrored)
-        if time <= REMOTE_FROM:
+        time = len(rows) * len(columns) * self.cost / (2 if mirrored else 1)
+        if time <= DASK_REMOTE_TIME:
             return self.local._matmul(V, rows, columns, mirrored)
         count = self._task_count(time)
         shared: list[Any] = [None if np.array_equal(columns, self._all[1]) else columns, V]
-        if sum(array.nbytes for array in (V, columns)) > 2**21:  # too much for a task graph
-            shared = [Parcel(partial(copy.copy, each), to_all=True, once=True) for each in shared]
+        if sum(array.nbytes for array in (V, columns)) > DASK_TASK_ARGUMENT_BYTES:
+            shared = [
+                Scattered(partial(copy.copy, each), to_all=True, once=True) for each in shared
+            ]
         if mirrored:
             tasks = [(*shared, task, count) for task in range(count)]
             return self._fold(symmetric_share, tasks)  # type: ignore[no-any-return]
@@ -95,31 +101,31 @@ class DaskGram(Gram):
 
     def _task_count(self, time: float) -> int:
         threads = self.cluster.threads
-        if time < threads * _SHORTEST_TASK:
-            return max(min(2, threads), int(time / _SHORTEST_TASK))
-        return threads * math.ceil(time / threads / _LONGEST_TASK)
+        if time < threads * DASK_SHORTEST_TASK_TIME:
+            return max(min(2, threads), int(time / DASK_SHORTEST_TASK_TIME))
+        return threads * math.ceil(time / threads / DASK_LONGEST_TASK_TIME)
 
     def _fold(self, function: Callable[..., Any], tasks: list[Any]) -> Any:
-        whole = [(self.parcel, self.single, function, *task) for task in tasks]
-        return self.cluster.fold(_Resident.run, whole, operator.add)
+        whole = [(self.on_workers, self.float32, function, *task) for task in tasks]
+        return self.cluster.fold(_WorkerCopy.run, whole, operator.add)
 
 
-class _Resident:
+class _WorkerCopy:
     """A worker's copy of the operator, which it builds on first use."""
 
     def __init__(self, make: Callable[[], Gram]) -> None:
         self.make = make
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Resident, (self.make,)
+        return _WorkerCopy, (self.make,)
 
     @cached_property
     def gram(self) -> Gram:
         return self.make()
 
     @team()
-    def run(self, single: bool, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function((self.gram.in_float32() if single else None) or self.gram, *arguments)
+    def run(self, float32: bool, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function((self.gram.in_float32() if float32 else None) or self.gram, *arguments)
 
 
 def _block(gram: Gram, rows: Indices, columns: Indices) -> list[Floats]:

@@ -25,7 +25,7 @@ from kernelkit.data.batches import (
 )
 from kernelkit.data.table import Table
 from kernelkit.data.targets import check_target_shape, read_numbers, read_targets, read_weights
-from kernelkit.gram.backends.dask.cluster import Cluster, Parcel
+from kernelkit.gram.backends.dask.cluster import Cluster, Scattered
 from kernelkit.runtime.threads import spans
 
 _PART_VALUES = 2**22
@@ -45,7 +45,7 @@ class _RemoteRows(Rows):
         self, cluster: Cluster, visit: Callable[..., Any], parts: list[tuple[Any, ...]]
     ) -> None:
         self.cluster, self.visit, self.parts = cluster, visit, parts
-        self._lasting: dict[int, Parcel] = {}
+        self._lasting: dict[int, Scattered] = {}
 
     @property
     def cost(self) -> float:
@@ -59,10 +59,10 @@ class _RemoteRows(Rows):
     def _shared(self, argument: Any) -> Any:
         """Landmarks are sent once for all passes, and a large array once for all tasks."""
         if hasattr(argument, "both_ways"):
-            parcel = Parcel(lambda: argument, to_all=True)
-            return self._lasting.setdefault(id(argument), parcel)
+            scattered = Scattered(lambda: argument, to_all=True)
+            return self._lasting.setdefault(id(argument), scattered)
         if isinstance(argument, np.ndarray) and argument.nbytes > _LARGE_BYTES:
-            return Parcel(lambda: argument, to_all=True, once=True)
+            return Scattered(lambda: argument, to_all=True, once=True)
         return argument
 
 
@@ -73,7 +73,7 @@ class SentRows(_RemoteRows):
         most = min(_PART_BATCHES * local.most, _PART_VALUES / values_in_a_row(local.source))
         count = cluster.threads * math.ceil(len(local) / cluster.threads / most)
         cuts = spans(len(local), math.ceil(len(local) / count))
-        parts = [(Parcel(partial(local.part, span)),) for span in cuts]
+        parts = [(Scattered(partial(local.part, span)),) for span in cuts]
         super().__init__(cluster, LocalRows.attempt, parts)
         self.local, self._reading_cost = local, local.cost
 
@@ -146,7 +146,7 @@ class ArrayRows(_RemoteRows):
         """An array's rows, cut as those of X are."""
         if not is_dask_array(array):
             cuts = zip(self.ends, self.ends[1:], strict=False)
-            return [Parcel(partial(np.array, array[start:stop])) for start, stop in cuts]
+            return [Scattered(partial(np.array, array[start:stop])) for start, stop in cuts]
         sizes = tuple(np.diff(self.ends).tolist())
         array = dask.array.rechunk(array, (sizes, *[-1] * (array.ndim - 1)))
         if self._can_keep(array):

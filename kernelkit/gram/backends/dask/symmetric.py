@@ -8,15 +8,15 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.backends.cpu.fused import FusedGram
 from kernelkit.gram.compiled import UNIT
 from kernelkit.gram.operator import Gram
+from kernelkit.tuning.runtime import DASK_POINTS_ON_A_LINE
 
 _PRIMES = (2, 3, 5, 7, 11, 13, 17, 23, 31, 43, 61, 89, 127)
-_POINTS_ON_A_LINE = 5000
 
 
 def symmetric_share(gram: Gram, points: Indices | None, V: Floats, task: int, count: int) -> Floats:
     """One of `count` terms that add up to the product of V with the matrix of `points`."""
     if not isinstance(gram, FusedGram):
-        order = next((p for p in _PRIMES if p * _POINTS_ON_A_LINE >= len(V)), _PRIMES[-1])
+        order = next((p for p in _PRIMES if p * DASK_POINTS_ON_A_LINE >= len(V)), _PRIMES[-1])
         return _along_lines(gram, points, V, order, task, count)
     # The triangle up to a point grows with its square.
     ends = (math.ceil(len(V) * math.sqrt(k / count) / UNIT) * UNIT for k in (task, task + 1))
@@ -32,8 +32,10 @@ def _along_lines(
     such block. Two cells share exactly one line. A cell lies on q + 1 lines, so q times its own
     block is taken off.
     """
-    depth, product = -(-len(V) // order**2), np.zeros_like(V)
-    grid, along = np.arange(order**2 * depth).reshape(order, order, depth), np.arange(order)
+    per_cell = math.ceil(len(V) / order**2)
+    grid = np.arange(order**2 * per_cell).reshape(order, order, per_cell)
+    along = np.arange(order)
+    product = np.zeros_like(V)
 
     def add(cells: Indices, factor: int) -> None:
         places = cells[cells < len(V)]
