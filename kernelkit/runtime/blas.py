@@ -2,13 +2,19 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
+import numpy as np
+import scipy.linalg  # loads SciPy's BLAS before the controller looks for it
 from threadpoolctl import OpenBLASController, ThreadpoolController
+
+from kernelkit.tuning.runtime import BLAS_TRIAL_ORDER, BLAS_TRIAL_REPEATS, BLAS_TRIAL_TIME
+
+#: For each of threadpoolctl's library controllers, a number of threads.
+Limits: TypeAlias = dict[Any, int]
 
 
 @cache
@@ -22,77 +28,133 @@ def _libraries() -> list[Any]:
 
 
 @cache
-def _blas(process_wide: bool) -> list[Any]:
-    """The BLAS libraries with one limit for the whole process, or those with one a thread."""
+def _blas(per_thread: bool) -> list[Any]:
+    """The BLAS libraries with a limit for each thread, or those with one for the whole process."""
     return [
         library
         for library in _libraries()
         if library.user_api == "blas"
-        and process_wide
-        == (library.internal_api != "mkl" and library.info().get("threading_layer") != "openmp")
+        and per_thread
+        == (library.internal_api == "mkl" or library.info().get("threading_layer") == "openmp")
     ]
 
 
-def _set_limits(libraries: Sequence[Any], limits: Sequence[int]) -> list[int]:
-    """Set limits, and return the earlier ones."""
-    earlier = [library.num_threads for library in libraries]
-    # threadpoolctl obeys only the first thread that set a limit, but any of ours may be the last.
-    OpenBLASController.clear_controlling_thread(force=True)
-    for library, limit in zip(libraries, limits, strict=True):
+def _read_limits(libraries: Iterable[Any]) -> Limits:
+    return {library: library.num_threads for library in libraries}
+
+
+def _set_limits(limits: Limits) -> None:
+    for library, limit in limits.items():
         library.set_num_threads(limit)
-    OpenBLASController.clear_controlling_thread()
-    return earlier
 
 
-@contextmanager
-def thread_limit(limit: int) -> Iterator[None]:
-    """Limit the libraries that keep a limit for each thread, in this thread."""
-    libraries = _blas(process_wide=False)
-    earlier = _set_limits(libraries, [limit] * len(libraries)) if libraries else []
-    try:
-        yield
-    finally:
-        if libraries:
-            _set_limits(libraries, earlier)
+def limit_this_thread(threads: int) -> None:
+    """Set the limit of the libraries that keep one for each thread."""
+    _set_limits(dict.fromkeys(_blas(per_thread=True), threads))
+
+
+def threads_have_cores() -> bool:
+    """Whether BLAS's threads answer at once. Two on one core spin for a time slice at each step."""
+    matrix = np.ones((BLAS_TRIAL_ORDER, BLAS_TRIAL_ORDER), order="F")
+    for _ in range(BLAS_TRIAL_REPEATS):
+        start = time.perf_counter_ns()
+        scipy.linalg.blas.dsymv(1.0, matrix, matrix[:, 0])
+        if time.perf_counter_ns() - start < BLAS_TRIAL_TIME:
+            return True
+    return False
 
 
 class _Guard:
-    """Holds the process-wide libraries to one thread while it has any holders.
+    """Keeps the user's limits while any thread holds BLAS, and puts them back after the last.
 
     Overlapping `threadpool_limits` blocks in two threads would each restore what the other had set,
     and leave BLAS on one thread for good.
 
+    Each limit is recorded before it is changed, and forgotten only after it is restored. So
+    `release` completes whatever Ctrl-C has cut short, be it `hold` or another `release`.
+
     Attributes
     ----------
     allowed : the user's limit on threads, as it was when the first holder came
+    holders : for each thread that holds BLAS, the limits of the per-thread libraries before it did
     """
 
     def __init__(self) -> None:
-        self.lock, self.holders, self.allowed = threading.Lock(), 0, 1
-        self.earlier: list[int] = []
+        self.allowed = 1
+        self.holders: dict[int, Limits] = {}
+        self._process_limits: Limits = {}
+        self._lent_to: int | None = None  # the holder for which BLAS has its threads back
+        self._lock = threading.RLock()
 
-    def acquire(self) -> None:
-        with self.lock:
+    def hold(self) -> None:
+        """Limit BLAS to one thread, until this thread and all other holders have released it."""
+        with self._lock:
             if not self.holders:
-                limits = [library.num_threads for library in _libraries()]
-                self.allowed = min(limits) if limits else os.cpu_count() or 1
-                shared = _blas(process_wide=True)
-                self.earlier = _set_limits(shared, [1] * len(shared))
-            self.holders += 1
+                limits = _read_limits(_libraries())
+                self.allowed = min(limits.values(), default=0) or os.cpu_count() or 1
+                self._process_limits = {each: limits[each] for each in _blas(per_thread=False)}
+            self.holders[threading.get_ident()] = _read_limits(_blas(per_thread=True))
+            self._limit(1)
 
     def release(self) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                _set_limits(_blas(process_wide=True), self.earlier)
+        """End this thread's hold, if it has one."""
+        holder = threading.get_ident()
+        with self._lock:
+            if holder in self.holders:
+                self.take_back()
+                _set_limits(self.holders[holder])
+                if len(self.holders) == 1:
+                    self._set_process_limits(self._process_limits)
+                del self.holders[holder]
 
-    def forget_other_threads(self) -> None:
-        """Start afresh in a forked child, where the holders no longer exist."""
+    def lend(self, threads: int) -> None:
+        """Let BLAS use so many threads until `take_back`, if this thread is the only holder."""
+        with self._lock:
+            if len(self.holders) == 1:
+                self._lent_to = threading.get_ident()
+                self._limit(threads)
+
+    def take_back(self) -> None:
+        """Undo this thread's `lend`."""
+        with self._lock:
+            if self._lent_to == threading.get_ident():
+                self._limit(1)
+                self._lent_to = None
+
+    def _limit(self, threads: int) -> None:
+        self._set_process_limits(dict.fromkeys(self._process_limits, threads))
+        limit_this_thread(threads)
+
+    @staticmethod
+    def _set_process_limits(limits: Limits) -> None:
+        # threadpoolctl obeys only the first thread that set a limit, but any may be our last.
+        OpenBLASController.clear_controlling_thread(force=True)
+        _set_limits(limits)
+        OpenBLASController.clear_controlling_thread()
+
+    def before_fork(self) -> None:
+        """Wait for BLAS's threads: OpenBLAS ends them at a fork, even in the middle of a call."""
+        self._lock.acquire()
+        while self._lent_to not in (None, threading.get_ident()):
+            threading.Condition(self._lock).wait(0.01)
+
+    def after_fork_in_parent(self) -> None:
+        self._lock.release()
+
+    def after_fork_in_child(self) -> None:
+        """Start afresh: the other threads do not exist here."""
         if self.holders:
-            _set_limits(_blas(process_wide=True), self.earlier)
-        self.lock, self.holders = threading.Lock(), 0
+            self._set_process_limits(self._process_limits)
+        _set_limits(self.holders.get(threading.get_ident(), {}))
+        self.holders.clear()
+        self._lent_to = None
+        self._lock.release()
 
 
 guard = _Guard()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=guard.forget_other_threads)
+    os.register_at_fork(
+        before=guard.before_fork,
+        after_in_parent=guard.after_fork_in_parent,
+        after_in_child=guard.after_fork_in_child,
+    )

@@ -60,4 +60,5 @@ def _open_bar(title: str) -> Any:
     class Bar(tqdm):  # type: ignore[misc]
         monitor_interval = 0  # tqdm's monitor thread would outlive the call
 
+    Bar.set_lock(threading.RLock())  # a forked child could inherit tqdm's own lock while it is held
     return Bar(total=1.0, desc=title, miniters=0, bar_format="{l_bar}{bar}| {elapsed}")

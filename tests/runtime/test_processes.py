@@ -42,10 +42,10 @@ def fork():
         os._exit(0)
     os.waitpid(child, 0)
 
+@team()
 def hold():
-    with team():
-        meeting.wait()
-        meeting.wait()
+    meeting.wait()
+    meeting.wait()
 
 threadpool_limits(2)
 work(1200)
@@ -57,9 +57,12 @@ meeting.wait()
 fork()
 meeting.wait()
 
-with team():  # as when a search fits an estimator that starts processes
+@team()
+def search():  # as when it fits an estimator that starts processes
     run_all(time.sleep, [0.01, 0.01])
     fork()
+
+search()
 """
 
 

@@ -40,9 +40,8 @@ def test_tasks_run_side_by_side_each_on_one_blas_thread():
         meeting.wait()
         return number, thread_count()
 
-    with team():
-        assert blas_threads() == {1}
-        assert run_all(task, range(4)) == [(number, 1) for number in range(4)]
+    assert team()(blas_threads)() == {1}
+    assert run_all(task, range(4)) == [(number, 1) for number in range(4)]
 
 
 def test_blas_is_on_one_thread_in_every_thread_that_works():
@@ -90,11 +89,11 @@ def test_a_failure_in_any_thread_reaches_the_caller(in_caller):
 def test_concurrent_calls_share_the_allowed_threads():
     meeting = threading.Barrier(2, timeout=WATCHDOG)
 
+    @team()
     def call(_):
-        with team():
-            meeting.wait()
-            count = thread_count()
-            meeting.wait()
+        meeting.wait()
+        count = thread_count()
+        meeting.wait()
         return count
 
     assert thread_count() == 2

@@ -55,7 +55,7 @@ def eigh(matrix: Floats) -> tuple[Floats, Floats]:
     # Divide and conquer is the fastest, but LAPACK counts its workspace in 32 bits.
     workspace = 1 + 6 * len(matrix) + 2 * len(matrix) ** 2
     driver = "evd" if workspace < 2**31 else "evr"
-    with threaded_blas(len(matrix)):
+    with threaded_blas(len(matrix), many_steps=True):
         values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, driver=driver)
     return values, vectors
 
@@ -65,7 +65,7 @@ def extreme_eigenpairs(make: Callable[[], Floats], size: int, count: int) -> tup
     values = vectors = np.empty(0)
     if count < EIGH_SUBSET_SHARE * size:
         matrix, wanted = make(), (size - count, size - 1)
-        with threaded_blas(size):
+        with threaded_blas(size, many_steps=True):
             values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, subset_by_index=wanted)
     if len(values) < count:  # LAPACK can return too few of a subset when eigenvalues cluster
         values, vectors = eigh(make())

@@ -131,6 +131,7 @@ class FusedGram(PlannedGram):
         return self._checked_product(product, rows, columns) if self.checked else product
 
     @staticmethod
+    @team()
     def _add_mirrored(sweep: Any, areas: list[tuple[int, int, int, int]], product: Floats) -> None:
         """Every task adds to the rows before its own, so each gets a sum to itself."""
 
@@ -139,7 +140,7 @@ class FusedGram(PlannedGram):
             sweep(area, images)
             return images
 
-        with team(), np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             fitting = max(thread_count(), working_bytes() // 16 // product.nbytes)
             for wave in spans(len(areas), fitting):
                 for images in run_all(task, areas[wave]):
