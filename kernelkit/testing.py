@@ -17,8 +17,7 @@ from kernelkit.gram.backends.tiled import TiledGram
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.opaque import Function, Precomputed
-from kernelkit.kernels.text import Spectrum, Subsequence
+from kernelkit.kernels.opaque import Precomputed
 from kernelkit.learners.kernel_pca import KernelPCA
 from kernelkit.learners.kernel_ridge import KernelRidge
 from kernelkit.learners.svc import SVC
@@ -53,7 +52,7 @@ def check_kernel(kernel: Kernel, X: Any = None) -> None:
     table = read_table(_generated_rows(kernel) if X is None else X)
     if len(table) < 4:
         raise ValueError(f"check_kernel needs at least 4 rows, but X has {len(table)}")
-    if len(table) > _MOST_ROWS and not isinstance(kernel, Precomputed):
+    if len(table) > _MOST_ROWS and not kernel._is_pairwise:
         table = table.take(np.linspace(0, len(table) - 1, _MOST_ROWS).astype(np.intp))
     trial = _Trial(kernel, table)
     checks: dict[str, Callable[[], None]] = {
@@ -73,20 +72,19 @@ def check_kernel(kernel: Kernel, X: Any = None) -> None:
             check()
         except Exception as error:
             detail = error if isinstance(error, AssertionError) else repr(error)
-            advice = " (on generated rows; pass X if they don't suit it)" * (X is None)
-            raise AssertionError(
-                f'{abbreviated(kernel)} fails the "{name}" check: {detail}'
-                f"{advice * (name != 'value')}"
-            ) from error
+            message = f'{abbreviated(kernel)} fails the "{name}" check: {detail}'
+            if X is None and name != "value":
+                message += " (on generated rows; pass X if they don't suit it)"
+            raise AssertionError(message) from error
 
 
 def _generated_rows(kernel: Kernel) -> Any:
     rng = np.random.default_rng(0)
-    if any(isinstance(part, Spectrum | Subsequence) for part in kernel._walk()):
+    if any(part._reads_text for part in kernel._walk()):
         return ["".join(rng.choice(list("abé🙂"), size=length)) for length in range(24)]
     rows = rng.random((24, 4)) * (rng.random((24, 4)) < 0.7)
     rows[-1] = rows[0]
-    return rows @ rows.T if isinstance(kernel, Precomputed) else rows
+    return rows @ rows.T if kernel._is_pairwise else rows
 
 
 def _require(holds: Any, fault: str) -> None:
@@ -110,8 +108,8 @@ class _Trial:
         _require(rebuilt == kernel, "with_params(**get_params()) gives another kernel")
         for part in kernel._walk():
             if part._fields and not part._parts:
-                twin = attrs.evolve(part)  # type: ignore[misc]
-                _require(twin == part, "a kernel built from the same parameters is not equal to it")
+                copy = attrs.evolve(part)  # type: ignore[misc]
+                _require(copy == part, "a kernel built from the same parameters is not equal to it")
         try:
             stored = pickle.dumps(kernel)
         except (pickle.PicklingError, AttributeError, TypeError):  # a lambda, or a local class
@@ -145,7 +143,7 @@ class _Trial:
     def independence(self) -> None:
         order = np.random.default_rng(0).permutation(len(self.table))
         for rows, columns in [(order[:1], order), (order[::2], order[1::2]), (order, order[-1:])]:
-            if isinstance(self.kernel, Precomputed):
+            if self.kernel._is_pairwise:
                 columns = np.arange(len(self.table))
             found = self.resolved(self.table.take(rows), self.table.take(columns))
             fault = "an entry changes with the other rows in its block"
@@ -161,7 +159,7 @@ class _Trial:
                 self._agree(found, self.matrix, "sparse and dense rows give different values")
 
     def compiled(self) -> None:
-        if isinstance(self.kernel, Precomputed):
+        if self.kernel._is_pairwise:
             return
         plan = Plan(self.resolved._lower(()))
         by_numpy = TiledGram(plan, Points(self.table), Points(self.table)).block()
@@ -198,8 +196,8 @@ class _Trial:
     def _agree(self, found: Floats, expected: Floats, fault: str) -> None:
         _require(found.shape == expected.shape, f"{fault}: {found.shape} against {expected.shape}")
         _require(found.dtype == np.float64, f"{fault}: it holds {found.dtype}, not float64")
-        opaque = any(isinstance(part, Function | Precomputed) for part in self.kernel._walk())
-        allowed = (_FUNCTION_TOLERANCE if opaque else _TOLERANCE) * np.abs(self.matrix).max()
+        share = _FUNCTION_TOLERANCE if self.kernel._has_user_values else _TOLERANCE
+        allowed = share * np.abs(self.matrix).max()
         worst = np.unravel_index(np.abs(found - expected).argmax(), found.shape)
         close = abs(found[worst] - expected[worst]) <= allowed
         _require(close, f"{fault}: {found[worst]:.12g} against {expected[worst]:.12g}")

@@ -19,6 +19,27 @@ class Case(NamedTuple):
     oracle: Callable
 
 
+class _Training(np.ndarray):
+    """Training rows that were standardised. A difference times `unit` is in its column's own."""
+
+    unit = 1.0
+
+
+def _with_unit(train, unit):
+    marked = train.view(_Training)
+    marked.unit = unit
+    return marked
+
+
+def _unit_of(train):
+    return np.broadcast_to(getattr(train, "unit", 1.0), train.shape[1])
+
+
+def total_variance(train):
+    """The sum of the columns' variances, or 1 if all are constant."""
+    return float((train - train[0]).var(axis=0).sum()) or 1.0
+
+
 def differences(X, Y):
     return X[:, None, :] - Y[None, :, :]
 
@@ -32,38 +53,49 @@ def ratio(top, bottom):
     return np.divide(top, bottom, out=np.zeros_like(top), where=bottom != 0)
 
 
+def _rate(gamma, train):
+    return 1 / total_variance(train) if gamma == "scale" else gamma
+
+
 def linear():
     return Case(kk.Linear(), lambda X, Y, train: X @ Y.T)
 
 
 def polynomial(degree, gamma, coef0):
     kernel = kk.Polynomial(degree=degree, gamma=gamma, coef0=coef0)
-    return Case(kernel, lambda X, Y, train: (gamma * (X @ Y.T) + coef0) ** degree)
+    return Case(kernel, lambda X, Y, train: (_rate(gamma, train) * (X @ Y.T) + coef0) ** degree)
 
 
 def rbf(gamma):
     def oracle(X, Y, train):
-        rates = 1 / ((train - train[0]).var(axis=0).sum() or 1) if gamma == "scale" else gamma
-        return np.exp(-(np.square(differences(X, Y)) * rates).sum(axis=2))
+        return np.exp(-(np.square(differences(X, Y)) * _rate(gamma, train)).sum(axis=2))
 
     return Case(kk.RBF(gamma=gamma), oracle)
 
 
 def sigmoid(gamma, coef0):
     kernel = kk.Sigmoid(gamma=gamma, coef0=coef0)
-    return Case(kernel, lambda X, Y, train: np.tanh(gamma * (X @ Y.T) + coef0))
+    return Case(kernel, lambda X, Y, train: np.tanh(_rate(gamma, train) * (X @ Y.T) + coef0))
 
 
 def laplacian(gamma):
     def oracle(X, Y, train):
-        return np.exp(-gamma * np.abs(differences(X, Y)).sum(axis=2))
+        rate = gamma
+        if gamma == "scale":
+            moved = np.asarray(train - train[0])
+            rate = 1 / (np.abs(moved - moved.mean(axis=0)).mean(axis=0).sum() or 1)
+        return np.exp(-rate * np.abs(differences(X, Y)).sum(axis=2))
 
     return Case(kk.Laplacian(gamma=gamma), oracle)
 
 
+def _length(length_scale, train):
+    return math.sqrt(total_variance(train) / 2) if length_scale == "scale" else length_scale
+
+
 def matern(nu, length_scale):
     def oracle(X, Y, train):
-        r = np.sqrt(2 * nu * squared_distances(X, Y)) / length_scale
+        r = np.sqrt(2 * nu * squared_distances(X, Y)) / _length(length_scale, train)
         return {0.5: 1, 1.5: 1 + r, 2.5: 1 + r + r**2 / 3}[nu] * np.exp(-r)
 
     return Case(kk.Matern(nu=nu, length_scale=length_scale), oracle)
@@ -71,14 +103,16 @@ def matern(nu, length_scale):
 
 def rational_quadratic(alpha, length_scale):
     def oracle(X, Y, train):
-        return (1 + squared_distances(X, Y) / (2 * alpha * length_scale**2)) ** -alpha
+        return (
+            1 + squared_distances(X, Y) / (2 * alpha * _length(length_scale, train) ** 2)
+        ) ** -alpha
 
     return Case(kk.RationalQuadratic(alpha=alpha, length_scale=length_scale), oracle)
 
 
 def periodic(period, length_scale):
     def oracle(X, Y, train):
-        sines = np.sin(np.pi * differences(X, Y) / period)
+        sines = np.sin(np.pi * differences(X, Y) * _unit_of(train) / period)
         return np.exp(-2 * np.square(sines).sum(axis=2) / length_scale**2)
 
     return Case(kk.Periodic(period=period, length_scale=length_scale), oracle)
@@ -93,7 +127,8 @@ def cosine():
 
 def chi2(gamma):
     def oracle(X, Y, train):
-        return np.exp(-gamma * ratio(np.square(differences(X, Y)), X[:, None] + Y).sum(axis=2))
+        rate = 1 / (2 * total_variance(np.sqrt(train))) if gamma == "scale" else gamma
+        return np.exp(-rate * ratio(np.square(differences(X, Y)), X[:, None] + Y).sum(axis=2))
 
     return Case(kk.Chi2(gamma=gamma), oracle)
 
@@ -114,7 +149,15 @@ def constant(value):
 
 
 def _mapped(kernel, oracle, f):
-    return Case(kernel, lambda X, Y, train: oracle(f(X), f(Y), f(train)))
+    return Case(kernel, lambda X, Y, train: oracle(f(X), f(Y), f(np.asarray(train))))
+
+
+def _on(case, columns):
+    def oracle(X, Y, train):
+        seen = _with_unit(train[:, columns], _unit_of(train)[columns])
+        return case.oracle(X[:, columns], Y[:, columns], seen)
+
+    return Case(case.kernel.on(columns), oracle)
 
 
 def _pointwise(kernel, oracle, f):
@@ -123,9 +166,11 @@ def _pointwise(kernel, oracle, f):
 
 def _standardized(case):
     def oracle(X, Y, train):
+        unit, train = _unit_of(train), np.asarray(train)
         mean, deviation = train.mean(axis=0), train.std(axis=0)
         deviation[np.ptp(train, axis=0) == 0] = 1
-        return case.oracle(*((rows - mean) / deviation for rows in (X, Y, train)))
+        X, Y, train = ((rows - mean) / deviation for rows in (X, Y, train))
+        return case.oracle(X, Y, _with_unit(train, unit * deviation))
 
     return Case(case.kernel.standardized(), oracle)
 
@@ -160,6 +205,14 @@ def random_kernel(rng, width, depth=3, proved=True, stationary=False, nonnegativ
     return _Builder(rng, stationary).build(width, depth, proved, nonnegative)[0]
 
 
+def random_unit_free_kernel(rng, width, depth=3, stationary=False):
+    """A random expression in which every width is "scale", so that no part has a unit.
+
+    Unless it is `stationary`, it needs rows with no negative value.
+    """
+    return _UnitFreeBuilder(rng, stationary).build(width, depth, True, True)[0]
+
+
 class _Builder:
     """Each method returns a case and a bound on its values, which keeps `exp` from overflowing."""
 
@@ -172,6 +225,9 @@ class _Builder:
 
     def amount(self):
         return round(float(self.rng.uniform(0.3, 1.7)), 2)
+
+    def with_functions(self):
+        return [] if self.stationary else ["after"]
 
     def base(self, width, proved, nonnegative):
         a, b, root = self.amount(), self.amount(), math.sqrt(width)
@@ -212,7 +268,7 @@ class _Builder:
             return self.base(width, proved, nonnegative)
         operations = 4 * ["sum"] + 3 * ["product"] + 2 * ["on"]
         operations += ["scale", "divide", "offset", "power", "exp", "normalized", "standardized"]
-        operation = self.pick(*operations, "named", *([] if self.stationary else ["after"]))
+        operation = self.pick(*operations, "named", *self.with_functions())
         columns = self.rng.permutation(width)[: self.rng.integers(1, width + 1)].tolist()
         case, bound = self.build(
             len(columns) if operation == "on" else width,
@@ -249,10 +305,28 @@ class _Builder:
             case "standardized":
                 return _standardized(case), bound
             case "on":
-                return _mapped(kernel.on(columns), oracle, lambda X: X[:, columns]), bound
+                return _on(case, columns), bound
             case "after":
                 return _mapped(kernel.after(np.tanh), oracle, np.tanh), bound
         return Case(kernel.named(next(self.names)), oracle), bound
+
+
+class _UnitFreeBuilder(_Builder):
+    def with_functions(self):
+        return []
+
+    def base(self, width, proved, nonnegative):
+        options = [
+            (rbf("scale"), 1),
+            (laplacian("scale"), 1),
+            (matern(self.pick(0.5, 1.5, 2.5), "scale"), 1),
+            (rational_quadratic(self.amount(), "scale"), 1),
+        ]
+        if not self.stationary:
+            options.append((polynomial(2, "scale", self.amount()), math.inf))
+        if not self.stationary and nonnegative:
+            options.append((chi2("scale"), 1))
+        return self.pick(*options)
 
 
 def assert_close(actual, expected, tolerance=1e-12):

@@ -9,6 +9,7 @@ The only allowance beyond `tol` is for rounding in that matrix's entries.
 """
 
 import itertools
+from functools import partial
 from typing import Any, NamedTuple
 
 import attrs
@@ -23,7 +24,7 @@ from tests.expressions import random_kernel
 from tests.hard_inputs import oracles
 
 MET = "met tol"
-BLURRED = "met tol as far as rounding lets the oracle tell"
+WITHIN_ROUNDING = "met tol as far as rounding lets the oracle tell"
 WARNED = "warned"
 REFUSED = "refused an overflow"
 UNJUDGED = "fitted where the oracle overflows"
@@ -101,9 +102,16 @@ def generate(rng, kind, decades, rows, shape, stationary):
     weights[:2] = 1
     factor = sometimes()
     problem = Problem(
-        kind=kind, kernel=factor * kernel, settings=settings, X=X[:rows], y=y, weights=weights,
-        new=X[rows:], origin=np.arange(rows), factor=factor,
-    )  # fmt: skip
+        kind=kind,
+        kernel=factor * kernel,
+        settings=settings,
+        X=X[:rows],
+        y=y,
+        weights=weights,
+        new=X[rows:],
+        origin=np.arange(rows),
+        factor=factor,
+    )
     return problem, oracle
 
 
@@ -183,36 +191,36 @@ def assert_within(excess, allowance, what):
 
 def check_svc(model, problem, K, error, outputs):
     """Each `check_` function returns the allowance made for rounding, in the units of `tol`."""
-    count, blur = len(problem.X), 0.0
+    count, rounding = len(problem.X), 0.0
     assert problem.weights[model.support_].all()
     margins = outputs.reshape(NEW_ROWS, -1).T
     pairs = oracles.pairs(model, problem.y, problem.weights)
     for (rows, signs, beta, bounds, b), actual in zip(pairs, margins, strict=True):
         values, slack = K[:, rows] @ beta + b, error[:, rows] @ np.abs(beta) + ROUNDING * abs(b)
-        blur = max(blur, 2 * slack[rows].max() + ROUNDING)
+        rounding = max(rounding, 2 * slack[rows].max() + ROUNDING)
         shortfall = 1 - signs * values[rows]
         positive, below_bound = oracles.off_the_bounds(beta, bounds)
         violation = below_bound * shortfall.clip(min=0) + positive * shortfall.clip(max=0)
-        assert_within(violation, model.tol + blur, "a margin that the intercept violates")
-        assert_within(actual - values[count:], slack[count:] + blur, "a decision value's error")
+        assert_within(violation, model.tol + rounding, "a margin that the intercept violates")
+        assert_within(actual - values[count:], slack[count:] + rounding, "a decision value's error")
     gap = oracles.kkt_gap(model, K[:count], problem.y, problem.weights)
-    assert_within(max(gap, 0), model.tol + blur, "the KKT gap")
-    return blur
+    assert_within(max(gap, 0), model.tol + rounding, "the KKT gap")
+    return rounding
 
 
-def check_machine(model, problem, K, error, outputs, *, lower, upper, total, aims, unit):
+def check_program(model, problem, K, error, outputs, *, lower, upper, total, aims, unit):
     """One program of `solvers/qp/box.py`. `aims` are the values that β rises and falls towards."""
     count, beta, b = len(problem.X), oracles.coefficients(model, len(problem.X)), model.intercept_
     assert_within(beta - beta.clip(lower, upper), 1e-12 * upper, "a coefficient outside its box")
     assert_within(beta.sum() - total, 1e-10 * np.abs(beta).sum(), "the sum of the coefficients")
     values, slack = K @ beta + b, error @ np.abs(beta) + ROUNDING * (abs(b) + np.abs(aims).max())
-    blur, unit = 2 * slack[:count][upper > 0].max(), unit if 0 < unit < 1 else 1
+    rounding, unit = 2 * slack[:count][upper > 0].max(), unit if 0 < unit < 1 else 1
     margin = 1e-12 * upper
     rise = np.max(aims[0] - values[:count], where=beta < upper - margin, initial=0)
     fall = np.max(values[:count] - aims[1], where=beta > lower + margin, initial=0)
-    assert_within(rise + fall, model.tol * unit + blur, "the KKT gap around the intercept")
-    assert_within(outputs - values[count:], slack[count:] + blur, "an output's error")
-    return blur / unit
+    assert_within(rise + fall, model.tol * unit + rounding, "the KKT gap around the intercept")
+    assert_within(outputs - values[count:], slack[count:] + rounding, "an output's error")
+    return rounding / unit
 
 
 def check_svr(model, problem, *rest):
@@ -220,14 +228,14 @@ def check_svr(model, problem, *rest):
     beta = oracles.coefficients(model, len(t))
     aims = t - model.epsilon * np.where([beta >= 0, beta > 0], 1, -1)
     program = {"lower": -bounds, "upper": bounds, "total": 0, "aims": aims}
-    return check_machine(model, problem, *rest, **program, unit=np.ptp(t[bounds > 0]))
+    return check_program(model, problem, *rest, **program, unit=np.ptp(t[bounds > 0]))
 
 
 def check_one_class(model, problem, K, *rest):
     weights, total = problem.weights, model.nu * problem.weights.sum()
     program = {"lower": 0, "upper": weights, "total": total, "aims": np.zeros(2)}
     unit = total * K.diagonal()[weights > 0].max()
-    return check_machine(model, problem, K, *rest, **program, unit=unit)
+    return check_program(model, problem, K, *rest, **program, unit=unit)
 
 
 def check_ridge(model, problem, K, error, outputs):
@@ -239,23 +247,23 @@ def check_ridge(model, problem, K, error, outputs):
         assert_within(c.sum(), 1e-10 * np.abs(c).sum(), "the sum of the coefficients")
     residual = t - model.intercept_ - K[kept] @ c - model.alpha * c[kept] / weights
     size = np.sqrt(weights @ (t - np.average(t, weights=weights) * model.fit_intercept) ** 2)
-    blur = np.sqrt(weights @ slack[kept] ** 2)
-    assert_within(np.sqrt(weights @ residual**2), model.tol * size + blur, "the residual")
+    rounding = np.sqrt(weights @ slack[kept] ** 2)
+    assert_within(np.sqrt(weights @ residual**2), model.tol * size + rounding, "the residual")
     expected = K[count:] @ c + model.intercept_
     assert_within(outputs - expected, slack[count:] + slack[kept].max(), "a prediction's error")
-    return blur / size if size else 0.0
+    return rounding / size if size else 0.0
 
 
 def check_pca(model, problem, K, error, outputs):
     count, weights = len(problem.X), problem.weights
     values, V = model.eigenvalues_, model.eigenvectors_
     roots = np.sqrt(np.outer(weights, weights))
-    blur = np.linalg.norm(error[:count] * roots)
-    allowance = model.tol * values + blur
+    rounding = np.linalg.norm(error[:count] * roots)
+    allowance = model.tol * values + rounding
     assert_within(oracles.eigen_residuals(model, K[:count], weights), allowance, "a residual")
     spectrum = np.linalg.eigvalsh(oracles.centred(K[:count], weights) * roots)[::-1]
     assert_within(values - spectrum[: len(values)], allowance, "an eigenvalue's error")
-    found, clear = values > 0, V[:, values > 1e4 * blur]
+    found, clear = values > 0, V[:, values > 1e4 * rounding]
     assert_allclose(clear.T * weights @ clear, np.eye(clear.shape[1]), atol=1e-7)
     assert (V.max(axis=0) >= -0.9999 * V.min(axis=0)).all(), "the largest entry is negative"
     assert not outputs[:, ~found].any()
@@ -263,7 +271,7 @@ def check_pca(model, problem, K, error, outputs):
     expected = (K[count:] - np.average(K[:count], axis=0, weights=weights)) @ c
     slack = (error[count:] + np.average(error[:count], axis=0, weights=weights)) @ np.abs(c)
     assert_within(outputs[:, found] - expected, slack, "a score's error")
-    return blur / values[0] if values[0] else 0.0
+    return rounding / values[0] if values[0] else 0.0
 
 
 CHECKS = {
@@ -275,8 +283,100 @@ CHECKS = {
 }
 
 
+class Primal(NamedTuple):
+    """½cᵀKc + Σᵢ loss(f)ᵢ for f = Kc + b, where no loss is steeper than `slopes(f, slack)`."""
+
+    K: np.ndarray
+    error: np.ndarray
+    loss: Any
+    slopes: Any
+    has_intercept: bool = True
+
+    def bounds(self, c, b):
+        """The least and the greatest objective that rounding in K allows."""
+        values, slack = self.K @ c, self.error @ np.abs(c) + ROUNDING * abs(b)
+        losses = self.loss(values + b)
+        objective = c @ values / 2 + losses.sum()
+        allowance = (np.abs(c) + self.slopes(values + b, slack)) @ slack
+        allowance += ROUNDING * np.abs(losses).sum()
+        return objective - allowance, objective + allowance
+
+    def check(self, c, b, targets, direction):
+        """It must gain half as much on a constant as the best step along `direction` does."""
+
+        def best(step):
+            intercepts = targets - self.K @ step if self.has_intercept else np.zeros(1)
+            return min(self.bounds(step, b)[1] for b in [*intercepts, intercepts.mean()])
+
+        curvature = direction @ self.K @ direction + np.abs(direction) @ self.error @ np.abs(
+            direction
+        )
+        steps = 4.0 ** np.arange(-4, 2) * min(1, abs(direction @ targets) / (curvature or 1))
+        constant = best(0 * direction)
+        simple = min(constant, *(best(step * direction) for step in steps))
+        found = self.bounds(c, b)[0]
+        assert found <= (constant + simple) / 2, (
+            f"a fit that warned has the objective {found:.6g}; a constant has {constant:.6g}, and "
+            f"one gradient step {simple:.6g}"
+        )
+
+
+def check_warned(model, problem, K, error):
+    """A fit that stopped short of `tol` is judged by its own objective."""
+    weights, t, count = problem.weights, problem.y, len(problem.X)
+
+    def judge(rows, loss, slopes, c, b, targets, costs):
+        primal = Primal(K[np.ix_(rows, rows)], error[np.ix_(rows, rows)], loss, slopes)
+        primal.check(c, b, targets, costs * (targets - np.average(targets, weights=costs)))
+
+    rows = np.arange(count)
+    if problem.kind is kk.SVC:
+        for rows, signs, beta, costs, b in oracles.pairs(model, t, weights):
+            hinge = partial(hinge_loss, signs, costs)
+            judge(rows, hinge, lambda f, slack, costs=costs: costs, beta, b, signs, costs)
+    elif problem.kind is kk.SVR:
+        costs, beta = model.C * weights, oracles.coefficients(model, count)
+        tube = partial(tube_loss, t, model.epsilon, costs)
+        judge(rows, tube, lambda f, slack: costs, beta, model.intercept_[0], t, costs)
+    elif problem.kind is kk.KernelRidge:
+        costs, c = weights / model.alpha, model.dual_coef_
+        squares = partial(squared_loss, t, costs)
+
+        def slopes(f, slack):
+            return costs * (np.abs(f - t) + slack)
+
+        if model.fit_intercept:
+            judge(rows, squares, slopes, c, model.intercept_, t, costs)
+        else:
+            Primal(K, error, squares, slopes, has_intercept=False).check(c, 0.0, t, costs * t)
+    elif problem.kind is kk.OneClassSVM:  # by duality, the primal's least value is −½αᵀKα
+        alpha, even = oracles.coefficients(model, count), model.nu * weights
+        assert_allclose(alpha.sum(), even.sum(), rtol=1e-9)
+        assert alpha @ (K - error) @ alpha <= even @ (K + error) @ even
+    else:
+        roots = np.sqrt(np.outer(weights, weights))
+        centred, first = (
+            oracles.centred(K, weights) * roots,
+            model.eigenvectors_[:, 0] * weights**0.5,
+        )
+        rounding = 2 * np.linalg.norm(error * roots)
+        assert first @ centred @ first >= np.linalg.eigvalsh(centred)[-1] / 2 - rounding
+
+
+def hinge_loss(signs, costs, f):
+    return costs * np.maximum(0, 1 - signs * f)
+
+
+def tube_loss(targets, epsilon, costs, f):
+    return costs * np.maximum(0, np.abs(targets - f) - epsilon)
+
+
+def squared_loss(targets, costs, f):
+    return costs * np.square(targets - f) / 2
+
+
 def fit_and_check(problem, K, error):
-    """Fit, and fail unless the fit meets `tol`, warns, or refuses a kernel that overflows."""
+    """Fit, and fail unless the fit meets `tol`, warns and is still good, or refuses an overflow."""
     rows = np.concatenate([problem.origin, np.arange(-NEW_ROWS, 0)])
     with np.errstate(all="ignore"):
         K, error = (problem.factor * each[np.ix_(rows, problem.origin)] for each in (K, error))
@@ -292,14 +392,17 @@ def fit_and_check(problem, K, error):
             raise
         return Result(REFUSED)
     assert np.isfinite(outputs).all()
-    if warning or overflows:
-        return Result(WARNED if warning else UNJUDGED, outputs)
-    blur = CHECKS[problem.kind](model, problem, K, error, outputs)
-    return Result(MET if blur <= max(model.tol, 1e-6) else BLURRED, outputs)
+    if overflows:
+        return Result(UNJUDGED, outputs)
+    if warning:
+        check_warned(model, problem, K[: len(problem.X)], error[: len(problem.X)])
+        return Result(WARNED, outputs)
+    rounding = CHECKS[problem.kind](model, problem, K, error, outputs)
+    return Result(MET if rounding <= max(model.tol, 1e-6) else WITHIN_ROUNDING, outputs)
 
 
 def make_case(change, kind, seed, *, decades=0, rows=40, shape=None):
-    """A problem, its changed twin, and the oracle's matrix with the error of its entries."""
+    """A problem, its changed copy, and the oracle's matrix with the error of its entries."""
     rng = np.random.default_rng(seed)
     shape = rng.integers(2**32) if shape is None else shape
     problem, oracle = generate(rng, kind, decades, rows, shape, stationary=change is shift)
@@ -362,3 +465,14 @@ def test_the_checks_notice_a_slightly_different_kernel(kind):
     problem, _, K, error = make_case(row_order, kind, seed=0, shape=COMPOUND)
     with pytest.raises(AssertionError, match="above"):
         fit_and_check(problem, K * (1 + 1e-6), error)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fit_that_warned_fails_without_its_coefficients(kind):
+    problem, _, K, error = make_case(row_order, kind, seed=0, shape=COMPOUND)
+    K, error = K[: len(problem.X)], error[: len(problem.X)]
+    model = kind(problem.kernel, **problem.settings)
+    check_warned(model.fit(problem.X, problem.y, sample_weight=problem.weights), problem, K, error)
+    (model.eigenvectors_ if kind is kk.KernelPCA else model.dual_coef_)[:] = 0
+    with pytest.raises(AssertionError):
+        check_warned(model, problem, K, error)

@@ -10,6 +10,7 @@ from kernelkit.arrays import Floats, Indices, Mask, Matrix
 from kernelkit.data.categories import content_keys, mix
 from kernelkit.data.table import Table
 from kernelkit.runtime.threads import run_all, spans
+from kernelkit.tuning.kernels import DISTINCT_ROWS_VALUES_AT_ONCE
 
 
 @attrs.frozen(eq=False)
@@ -75,7 +76,7 @@ def _equal(values: Matrix, others: list[Any], first: Indices, second: Indices) -
         equal: Mask = (values[first] != values[second]).sum(axis=1) == 0
     else:
         equal = np.ones(len(first), dtype=bool)
-        for span in spans(len(first), 2**15 // max(1, values.shape[1])):
+        for span in spans(len(first), DISTINCT_ROWS_VALUES_AT_ONCE // max(1, values.shape[1])):
             unequal = values.take(first[span], axis=0) != values.take(second[span], axis=0)
             if unequal.any():  # only NaN, other categories or a collision of keys
                 equal[span] = ~unequal.any(axis=1)
@@ -91,7 +92,7 @@ def _hash_rows(matrix: Matrix) -> Any:
         totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
         return np.diff(totals[matrix.indptr])
     multipliers = _multipliers(np.arange(matrix.shape[1]))
-    chunks = spans(len(matrix), 2**16 // max(1, matrix.shape[1]))
+    chunks = spans(len(matrix), DISTINCT_ROWS_VALUES_AT_ONCE // max(1, matrix.shape[1]))
     return np.concatenate(run_all(lambda rows: _scramble(matrix[rows]) @ multipliers, chunks))
 
 

@@ -1,12 +1,16 @@
 """Weighted means and variances of columns."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from kernelkit.arrays import Floats, Indices, Matrix
-from kernelkit.data.sparse_columns import used_columns
+from kernelkit.arrays import Floats, Indices, Mask, Matrix
+from kernelkit.data.sparse_columns import take_columns, used_columns
+from kernelkit.data.table import as_dense
+from kernelkit.tuning.kernels import CONSTANT_COLUMN_FLOAT32, CONSTANT_COLUMN_FLOAT64
 
 
 class Moments(NamedTuple):
@@ -17,11 +21,52 @@ class Moments(NamedTuple):
     variance: Floats
 
 
-def column_moments(matrix: Matrix, weights: Floats | None = None) -> Moments:
-    """Take the moments in two passes, so that a large mean costs no precision.
+class Extremes(NamedTuple):
+    """The least and the greatest value of some columns, and whether float32 holds all of each."""
 
-    A constant column has a variance of exactly 0. The weights must be positive.
+    low: Floats
+    high: Floats
+    in_float32: Mask
+
+    @classmethod
+    def of(cls, matrix: Matrix, columns: Indices) -> "Extremes":
+        """Measure some columns of a matrix."""
+        values = as_dense(take_columns(matrix, columns))
+        with np.errstate(over="ignore"):
+            in_float32: Any = (values.astype(np.float32) == values).all(axis=0)
+        return cls(values.min(axis=0), values.max(axis=0), in_float32)
+
+    def joined(self, other: "Extremes") -> "Extremes":
+        """Those of two sets of rows together."""
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Extremes(low, high, self.in_float32 & other.in_float32)
+
+
+def column_moments(matrix: Matrix, weights: Floats | None = None) -> Moments:
+    """The moments, with a variance of exactly 0 for a column that is constant but for rounding.
+
+    The weights must be positive.
     """
+    moments = raw_moments(matrix, weights)
+    moments.variance[varies_by_rounding(moments, partial(Extremes.of, matrix))] = 0.0
+    return moments
+
+
+def varies_by_rounding(moments: Moments, extremes: Callable[[Indices], Extremes]) -> Mask:
+    """Which columns vary, but only in the last digits. `extremes` measures the few that may."""
+    size, deviation = np.abs(moments.mean), np.sqrt(moments.variance)
+    found: Mask = (deviation <= CONSTANT_COLUMN_FLOAT32 * size) & (deviation > 0)
+    if found.any():
+        low, high, in_float32 = extremes(moments.columns[found])
+        # Whole steps are real: float32 holds ids or counts near ten million exactly.
+        in_float32 = in_float32 & (high - low < 1)
+        share = np.where(in_float32, CONSTANT_COLUMN_FLOAT32, CONSTANT_COLUMN_FLOAT64)
+        found[found] = high - low <= 2 * share * size[found]
+    return found
+
+
+def raw_moments(matrix: Matrix, weights: Floats | None) -> Moments:
+    """Take the moments in two passes, so that a large mean costs no precision."""
     count, width = matrix.shape
     shares = np.full(count, 1 / count) if weights is None else weights / weights.sum()
     with np.errstate(over="ignore", invalid="ignore"):
@@ -49,6 +94,20 @@ def pooled_moments(first: Moments, second: Moments, share: float) -> Moments:
         return _checked(Moments(columns, means[0] + share * step, variance))
 
 
+def absolute_deviation(matrix: Matrix, weights: Floats, moments: Moments) -> float:
+    """Σᵢ wᵢ Σⱼ |xᵢⱼ − meanⱼ|, over the columns that vary."""
+    varying = moments.variance > 0
+    values, mean = take_columns(matrix, moments.columns[varying]), moments.mean[varying]
+    if not sparse.issparse(values):
+        values -= mean
+        return float(weights @ np.abs(values, out=values).sum(axis=1))
+    stored_weights = np.repeat(weights, np.diff(values.indptr))
+    is_full = np.bincount(values.indices, minlength=len(mean)) == len(weights)
+    weight_of_zeros = weights.sum() - np.bincount(values.indices, stored_weights, len(mean))
+    at_zeros = np.where(is_full, 0.0, weight_of_zeros) @ np.abs(mean)
+    return float(stored_weights @ np.abs(values.data - mean[values.indices]) + at_zeros)
+
+
 def _checked(moments: Moments) -> Moments:
     if not np.isfinite(moments.variance).all():
         raise ValueError("the variance of a column overflows float64; rescale the data first")
@@ -63,10 +122,10 @@ def _sparse_moments(matrix: Matrix, shares: Floats) -> Moments:
         return np.bincount(slots, values * share, minlength=len(columns))
 
     full = np.bincount(slots, minlength=len(columns)) == matrix.shape[0]
-    anchor = np.zeros(len(columns))
-    anchor[slots] = matrix.data
-    anchor[~full] = 0.0
-    mean = anchor + total(matrix.data - anchor[slots])
+    origin = np.zeros(len(columns))
+    origin[slots] = matrix.data
+    origin[~full] = 0.0
+    mean = origin + total(matrix.data - origin[slots])
     share_of_zeros = np.where(full, 0.0, (1 - total(np.ones(1))).clip(min=0))
     variance = total(np.square(matrix.data - mean[slots])) + share_of_zeros * np.square(mean)
     return Moments(columns, mean, variance)

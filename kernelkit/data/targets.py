@@ -1,5 +1,6 @@
 """Validating what comes beside X: weights, regression targets and class labels."""
 
+import datetime
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,18 @@ def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
     labels = np.asarray(_given(y))
     if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
         _narrow(np.asarray(y, dtype=object).ravel())  # among strings, NaN would turn into "nan"
+    if labels.ndim == 2 and labels.shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array, with one label for each row, but has shape {labels.shape}. "
+            "For multi-label targets, wrap the classifier in scikit-learn's OneVsRestClassifier or "
+            "MultiOutputClassifier; for one-hot classes, pass y.argmax(axis=1)"
+        )
+    if labels.dtype.kind == "T":
+        labels = labels.astype(object)
     if labels.ndim != 1 or labels.dtype.kind == "c":
         labels = column_or_1d(labels, warn=True)
     _check_length(labels, count)
-    if labels.dtype.kind == "f":
+    if labels.dtype.kind in "fMm":
         read_numbers(labels, "y")
     elif labels.dtype.kind == "O":
         labels = _narrow(labels)
@@ -75,6 +84,7 @@ def read_numbers(values: Any, name: str, first_row: int = 0) -> Floats:
     array = np.asarray(values)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    _refuse_missing_times(array, name, first_row)
     try:
         numbers = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
@@ -97,6 +107,24 @@ def _refuse_masked(values: Any, name: str) -> None:
     if np.ma.is_masked(values):
         row = np.argwhere(np.atleast_1d(values.mask))[0, 0]
         raise ValueError(f"{name} has masked values (the first in row {row}); fill or drop them")
+
+
+def _refuse_missing_times(array: Any, name: str, first_row: int) -> None:
+    """NumPy would convert NaT to the least of all integers."""
+    if array.dtype.kind in "Mm":
+        missing = np.isnat(array)
+    elif array.dtype.kind == "O":
+        missing = np.vectorize(_is_missing_time, otypes=[bool])(array)
+    else:
+        return
+    if missing.any():
+        row = first_row + np.argwhere(np.atleast_1d(missing))[0, 0]
+        raise ValueError(f"{name} contains NaT (the first in row {row}); fill or drop those rows")
+
+
+def _is_missing_time(value: Any) -> bool:
+    is_time = isinstance(value, datetime.datetime | np.datetime64 | np.timedelta64)
+    return is_time and bool(value != value)
 
 
 def _check_length(y: Any, count: int) -> None:

@@ -14,9 +14,19 @@ INPUT, NUMBER = "input", "number"
 
 _LARGEST_UNROLLED_POWER = 2**16
 _GIVE_MASKS = {
-    np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.logical_and,
-    np.logical_or, np.logical_not, np.bitwise_and, np.bitwise_or, np.invert,
-}  # fmt: skip
+    np.less,
+    np.less_equal,
+    np.greater,
+    np.greater_equal,
+    np.equal,
+    np.not_equal,
+    np.logical_and,
+    np.logical_or,
+    np.logical_not,
+    np.bitwise_and,
+    np.bitwise_or,
+    np.invert,
+}
 _KEEP_MASKS = {np.multiply, np.maximum, np.minimum, np.absolute, np.where}
 _HOW_TO_WRITE = (
     "a formula is traced once, not run on arrays, so write it with arithmetic, NumPy's ufuncs "
@@ -40,7 +50,8 @@ class Expression(NDArrayOperatorsMixin):
         self.value = value
         self.label: object = None
         # Whether NumPy would give it the type bool.
-        masks = [operand.is_mask for operand in operands[operation is np.where :]]
+        sources = operands[1:] if operation is np.where else operands
+        masks = [operand.is_mask for operand in sources]
         self.is_mask: bool = operation in _GIVE_MASKS or (operation in _KEEP_MASKS and all(masks))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:

@@ -36,23 +36,29 @@ def value_and_slopes(program: Program, inputs: Sequence[Any]) -> tuple[Any, list
     """
     with np.errstate(all="ignore"):
         values = list(program.values(inputs))
-        pulls: dict[int, Any] = {len(values) - 1: 1.0}
+        pullbacks: dict[int, Any] = {len(values) - 1: 1.0}
         slopes: list[Any] = [0.0] * len(inputs)
         for position, (operation, operands) in reversed(list(enumerate(program.steps))):
-            pull = pulls.pop(position, None)
-            if pull is None or operation == NUMBER or np.result_type(values[position]) == np.bool_:
+            pullback = pullbacks.pop(position, None)
+            if (
+                pullback is None
+                or operation == NUMBER
+                or np.result_type(values[position]) == np.bool_
+            ):
                 continue
             if operation == INPUT:
-                slopes[operands[0]] = slopes[operands[0]] + pull
+                slopes[operands[0]] = slopes[operands[0]] + pullback
                 continue
             arguments = [values[operand] for operand in operands]
             rule = _SLOPES.get(operation)
             own = rule(values[position], *arguments) if rule else _differences(operation, arguments)
             for operand, slope in zip(operands, own, strict=True):
                 if program.steps[operand].operation != NUMBER:
-                    share = pull * slope
+                    share = pullback * slope
                     share = np.where(np.isfinite(share), share, 0.0)
-                    pulls[operand] = pulls[operand] + share if operand in pulls else share
+                    pullbacks[operand] = (
+                        pullbacks[operand] + share if operand in pullbacks else share
+                    )
     return values[-1], slopes
 
 

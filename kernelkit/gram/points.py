@@ -12,6 +12,7 @@ from kernelkit.data.sparse_columns import share_columns, used_columns
 from kernelkit.data.table import Table
 from kernelkit.data.transforms import RelativeMap
 from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, View
+from kernelkit.tuning.kernels import SPARSE_COLUMNS_ALWAYS_KEPT
 
 
 class Points:
@@ -64,7 +65,11 @@ class Points:
         x, y = self.features(primitive), right.features(primitive)
         if x.shape[1] != y.shape[1]:
             raise ValueError(f"the rows compared have {x.shape[1]} and {y.shape[1]} columns")
-        wide = sparse.issparse(x) and sparse.issparse(y) and x.shape[1] > max(256, x.nnz + y.nnz)
+        wide = (
+            sparse.issparse(x)
+            and sparse.issparse(y)
+            and x.shape[1] > max(SPARSE_COLUMNS_ALWAYS_KEPT, x.nnz + y.nnz)
+        )
         if not (wide and isinstance(primitive.measure, Metric)):
             return x, y
         if primitive.view not in right._narrowed:  # kept, since a model meets many left sides

@@ -13,13 +13,14 @@ from scipy import sparse
 from kernelkit import kernels
 from kernelkit.arrays import Floats
 from kernelkit.data.read import read_table
+from kernelkit.data.summaries import TrainingRows, WholeRows
 from kernelkit.data.table import Column, Table
 from kernelkit.data.targets import read_numbers, read_weights
 from kernelkit.errors import NotAKernelError
 from kernelkit.formula.expression import Expression
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import View
-from kernelkit.kernels.validation import is_number
+from kernelkit.kernels.validation import SCALE_RULES, is_number
 from kernelkit.runtime import memory
 
 
@@ -42,6 +43,10 @@ class Kernel(ABC):
 
     #: How tightly the printed expression binds: 0 a sum, 1 a product, 2 a power, 3 a call.
     _precedence: ClassVar[int] = 3
+    #: The step that this operation adds to a proof of Mercer's condition.
+    _rule: ClassVar[str | None] = None
+    #: Whether it reads one column of strings.
+    _reads_text: ClassVar[bool] = False
     #: Whether X is the Gram matrix itself, with a column for each training row.
     _is_pairwise: ClassVar[bool] = False
 
@@ -72,7 +77,7 @@ class Kernel(ABC):
         return gram.matmul(factors)
 
     def resolve(self, X: Any, sample_weight: Any = None) -> Kernel:
-        """The same kernel with `gamma="scale"` and `standardized()` filled in from the rows X."""
+        """The same kernel with each "scale" and `standardized()` filled in from the rows X."""
         table = read_table(X)
         if sample_weight is None:
             return self._resolve(table, None)
@@ -187,14 +192,44 @@ class Kernel(ABC):
 
     @property
     def _is_resolved(self) -> bool:
-        return all(part._is_resolved for part in self._parts)
+        return not self._widths_to_learn()
 
     def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
-        return self
+        """As `resolve`, for weights that are all positive."""
+        self._check_numbers(table)
+        if self._is_resolved:
+            return self
+        return self._learn(WholeRows(table, np.ones(len(table)) if weights is None else weights))
+
+    def _learn(self, rows: TrainingRows) -> Kernel:
+        """This kernel with all that depends on the training rows filled in."""
+        if not (rules := self._widths_to_learn()):
+            return self
+        spread = self._spread(rows) or 1.0
+        widths = {name: rule(spread) for name, rule in rules.items()}
+        return attrs.evolve(self, **widths)  # type: ignore[misc]
+
+    def _widths_to_learn(self) -> dict[str, Callable[[float], float]]:
+        """The parameters that are "scale", each with its value as a function of the spread."""
+        return {
+            field.alias: SCALE_RULES[field.metadata["role"]]
+            for field in self._fields
+            if field.metadata.get("role") in SCALE_RULES
+            and isinstance(getattr(self, field.name), str)
+        }
+
+    def _spread(self, rows: TrainingRows) -> float:
+        """About half the usual distance between two rows, as this kernel's formula measures it."""
+        return rows.total_variance()
 
     def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int] | None:
         """The positions of the columns that are read (`as_numbers`, if so), or `None` for all."""
         return None
+
+    @property
+    def _columns_chosen(self) -> tuple[Column, ...]:
+        """The columns that this node asks for, by position or name."""
+        return ()
 
     def _check_numbers(self, table: Table) -> None:  # noqa: B027
         """Name all the columns with bad values at once, where each part would name only its own."""

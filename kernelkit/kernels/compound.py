@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
 
 import attrs
 
-from kernelkit.arrays import Floats
+from kernelkit.data.summaries import TrainingRows
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Extent, Kernel
 
@@ -20,8 +19,6 @@ MAX_SIZE = 10_000
 @attrs.frozen(repr=False)
 class Compound(Kernel):
     """A node of an expression. It keeps a proof of Mercer's condition, by `_rule`."""
-
-    _rule: ClassVar[str | None] = None
 
     _measured: Extent = attrs.field(init=False, eq=False)
     #: Two kernels that hold all the parts, so that a long sum is not measured anew at each `+`.
@@ -65,10 +62,14 @@ class Compound(Kernel):
     def _with_parts(self, parts: Sequence[Kernel]) -> Kernel:
         """The same operation on other parts."""
 
-    def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
+    @property
+    def _is_resolved(self) -> bool:
+        return all(part._is_resolved for part in self._parts)
+
+    def _learn(self, rows: TrainingRows) -> Kernel:
         if self._is_resolved:
             return self
-        return self._with_parts([part._resolve(table, weights) for part in self._parts])
+        return self._with_parts([part._learn(rows) for part in self._parts])
 
     def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int] | None:
         used: set[int] = set()

@@ -6,9 +6,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats
-from kernelkit.data.moments import Moments, column_moments
-from kernelkit.data.table import Table
 from kernelkit.data.transforms import Circle, Stretch
 from kernelkit.formula.expression import Expression, trace
 from kernelkit.gram.plan import Metric, Primitive, View
@@ -18,7 +15,6 @@ from kernelkit.kernels.validation import (
     NOT_NEGATIVE,
     POSITIVE,
     Condition,
-    checked,
     checked_field,
     parameter,
 )
@@ -44,25 +40,6 @@ class DistanceKernel(Kernel):
         return True
 
 
-def _one_or_each(value: Any, name: str, each: Condition) -> Any:
-    """A positive number, or a tuple with a number for each column."""
-    if np.ndim(value) == 0:
-        return checked(value, name, POSITIVE)
-    if np.ndim(value) > 1 or not len(value):
-        raise ValueError(f"{name} must hold one value a column, not shape {np.shape(value)}")
-    return tuple(checked(number, f"each value of {name}", each) for number in value)
-
-
-def _gamma(value: Any) -> Any:
-    if isinstance(value, str) and value != "scale":
-        raise ValueError(f'RBF\'s gamma must be "scale" or numbers, not {value!r}')
-    return "scale" if isinstance(value, str) else _one_or_each(value, "RBF's gamma", NOT_NEGATIVE)
-
-
-def _length_scale(value: Any) -> Any:
-    return _one_or_each(value, "Matern's length_scale", POSITIVE)
-
-
 @attrs.frozen(kw_only=True, repr=False)
 class RBF(DistanceKernel):
     """exp(−γ‖x − y‖²).
@@ -71,7 +48,7 @@ class RBF(DistanceKernel):
     variances on the training rows.
     """
 
-    gamma: Any = attrs.field(default="scale", converter=_gamma, metadata={"role": "inverse_width"})
+    gamma: Any = checked_field("scale", "inverse_width", POSITIVE, scales=True, each=NOT_NEGATIVE)
 
     def formula(self, squared_distance: Any) -> Any:
         return np.exp((-1.0 if isinstance(self.gamma, tuple) else -self.gamma) * squared_distance)
@@ -80,22 +57,6 @@ class RBF(DistanceKernel):
         if not isinstance(self.gamma, tuple):
             return view
         return (*view, Stretch(tuple(np.sqrt(self.gamma)), "RBF's gamma"))
-
-    @property
-    def _is_resolved(self) -> bool:
-        return bool(self.gamma != "scale")
-
-    def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
-        if self._is_resolved:
-            return self
-        return self._with_moments(self._moments_of(table, weights), table.names)
-
-    def _moments_of(self, table: Table, weights: Floats | None) -> Moments:
-        return column_moments(table.numbers(), weights)
-
-    def _with_moments(self, moments: Moments, names: tuple[str, ...] | None) -> Kernel:
-        spread = moments.variance.sum()
-        return attrs.evolve(self, gamma=1 / spread if spread else 1.0)
 
 
 _SMOOTHNESS: Condition = (
@@ -108,13 +69,12 @@ _SMOOTHNESS: Condition = (
 class Matern(DistanceKernel):
     """e⁻ʳ, (1 + r)e⁻ʳ or (1 + r + r²/3)e⁻ʳ for ν = ½, 3/2 or 5/2, with r = √(2ν)‖x − y‖/ℓ.
 
-    `length_scale` is a number, or one for each column.
+    `length_scale` is a number, one for each column, or "scale": the root of half the sum of
+    the columns' variances on the training rows.
     """
 
     nu: float = checked_field(1.5, "fixed", _SMOOTHNESS)
-    length_scale: Any = attrs.field(
-        default=1.0, converter=_length_scale, metadata={"role": "width"}
-    )
+    length_scale: Any = checked_field("scale", "width", POSITIVE, scales=True, each=POSITIVE)
 
     def _view(self, view: View) -> View:
         if not isinstance(self.length_scale, tuple):
@@ -132,10 +92,13 @@ class Matern(DistanceKernel):
 
 @attrs.frozen(kw_only=True, repr=False)
 class RationalQuadratic(DistanceKernel):
-    """(1 + ‖x − y‖²/(2αℓ²))^−α."""
+    """(1 + ‖x − y‖²/(2αℓ²))^−α.
+
+    `length_scale` is a number, or "scale" as for `Matern`.
+    """
 
     alpha: float = parameter(1.0, role="shape")
-    length_scale: float = parameter(1.0, role="width")
+    length_scale: Any = parameter("scale", role="width")
 
     def formula(self, squared_distance: Any) -> Any:
         ratio = squared_distance * (0.5 / self.alpha / self.length_scale / self.length_scale)
@@ -144,10 +107,13 @@ class RationalQuadratic(DistanceKernel):
 
 @attrs.frozen(kw_only=True, repr=False)
 class Periodic(DistanceKernel):
-    """exp(−2 Σⱼ sin²(π(xⱼ − yⱼ)/p)/ℓ²). Summing by column keeps it Mercer in any dimension."""
+    """exp(−2 Σⱼ sin²(π(xⱼ − yⱼ)/p)/ℓ²). Summing by column keeps it Mercer in any dimension.
+
+    The period is in the columns' own unit, even under `standardized()`.
+    """
 
     period: float = parameter(1.0, role="period")
-    length_scale: float = parameter(1.0, role="width")
+    length_scale: float = checked_field(1.0, "width", POSITIVE)  # on a unit circle, so no "scale"
 
     def formula(self, squared_distance: Any) -> Any:
         # Between points on unit circles, the squared distance is 4 Σⱼ sin²(π(xⱼ − yⱼ)/p).

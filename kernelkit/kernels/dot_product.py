@@ -36,10 +36,13 @@ class Linear(DotProductKernel):
 
 @attrs.frozen(kw_only=True, repr=False)
 class Polynomial(DotProductKernel):
-    """(γ x·y + c)^degree, where c is `coef0`. Proved to be a Mercer kernel for c ≥ 0."""
+    """(γ x·y + c)^degree, where c is `coef0`. Proved to be a Mercer kernel for c ≥ 0.
+
+    `gamma` is a number, or "scale" as for `RBF`.
+    """
 
     degree: int = checked_field(3, "fixed", WHOLE)
-    gamma: float = parameter(1.0, role="inverse_width")
+    gamma: Any = parameter(1.0, role="inverse_width")
     coef0: float = parameter(1.0, role="offset")
 
     def formula(self, dot_product: Any) -> Any:
@@ -51,9 +54,12 @@ class Polynomial(DotProductKernel):
 
 @attrs.frozen(kw_only=True, repr=False)
 class Sigmoid(DotProductKernel):
-    """tanh(γ x·y + c), where c is `coef0`. Not a Mercer kernel in general."""
+    """tanh(γ x·y + c), where c is `coef0`. Not a Mercer kernel in general.
 
-    gamma: float = parameter(1.0, role="inverse_width")
+    `gamma` is a number, or "scale" as for `RBF`.
+    """
+
+    gamma: Any = parameter(1.0, role="inverse_width")
     coef0: float = parameter(0.0, role="offset")
 
     def formula(self, dot_product: Any) -> Any:

@@ -41,7 +41,7 @@ class Function(Kernel):
         return None if self.mercer else "it was not declared with mercer=True"
 
     def __repr__(self) -> str:
-        return f"Function({function_name(self.f)}{', mercer=True' * bool(self.mercer)})"
+        return f"Function({function_name(self.f)}{', mercer=True' if self.mercer else ''})"
 
 
 @attrs.frozen

@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from kernelkit.data.summaries import TrainingRows
 from kernelkit.data.table import Table
 from kernelkit.data.transforms import NonNegative
 from kernelkit.formula.expression import Expression, as_expression
@@ -15,12 +16,20 @@ from kernelkit.kernels.validation import parameter
 
 @attrs.frozen(kw_only=True, repr=False)
 class Laplacian(Kernel):
-    """exp(−γ‖x − y‖₁)."""
+    """exp(−γ‖x − y‖₁).
 
-    gamma: float = parameter(1.0, role="inverse_width")
+    `gamma` is a number, or "scale": 1 over the sum of the columns' mean absolute deviations on the
+    training rows.
+    """
+
+    gamma: Any = parameter("scale", role="inverse_width")
 
     def _formula(self, view: View) -> Any:
         return np.exp(-self.gamma * Primitive(Metric.MANHATTAN, view)())
+
+    def _spread(self, rows: TrainingRows) -> float:
+        # Standard deviations would overstate the distances in sparse columns many times.
+        return rows.total_absolute_deviation()
 
     @property
     def _is_stationary(self) -> bool:
@@ -29,12 +38,25 @@ class Laplacian(Kernel):
 
 @attrs.frozen(kw_only=True, repr=False)
 class Chi2(Kernel):
-    """exp(−γ Σⱼ (xⱼ − yⱼ)²/(xⱼ + yⱼ)), where 0/0 is 0. Refuses negative input."""
+    """exp(−γ Σⱼ (xⱼ − yⱼ)²/(xⱼ + yⱼ)), where 0/0 is 0. Refuses negative input.
 
-    gamma: float = parameter(1.0, role="inverse_width")
+    `gamma` is a number, or "scale": 1 over twice the sum of the variances of the columns' square
+    roots on the training rows.
+    """
+
+    gamma: Any = parameter("scale", role="inverse_width")
 
     def _formula(self, view: View) -> Any:
         return np.exp(-self.gamma * Primitive(Metric.CHI2, (*view, NonNegative("Chi2")))())
+
+    def _spread(self, rows: TrainingRows) -> float:
+        # (x − y)²/(x + y) lies between (√x − √y)² and twice that.
+        rows = rows.after(NonNegative("Chi2"))
+        return 2 * rows.after(_square_roots).total_variance() if rows.total_variance() else 0.0
+
+
+def _square_roots(table: Table) -> Table:
+    return table.with_values(np.sqrt(table.values))
 
 
 @attrs.frozen(kw_only=True, repr=False)

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats
-from kernelkit.data.moments import Moments, column_moments
+from kernelkit.data.summaries import TrainingRows
 from kernelkit.data.table import Column, Table
 from kernelkit.data.transforms import Rescale, Select
 from kernelkit.gram.plan import View
@@ -72,30 +72,30 @@ class Standardized(Mapped):
     def _is_resolved(self) -> bool:
         return self.moments is not None and self.kernel._is_resolved
 
-    def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
+    def _learn(self, rows: TrainingRows) -> Kernel:
         if self.moments is not None:
-            return super()._resolve(table, weights)
-        learned = self._with_moments(
-            self._moments_of(table, weights), table.names if table.is_labelled else None
-        )
-        return learned._resolve(table, weights)
-
-    def _moments_of(self, table: Table, weights: Floats | None) -> Moments:
-        used = self.kernel._columns_used(table, as_numbers=True)
-        positions = None
-        if used is not None or table.other:
-            positions = sorted((set(range(table.width)) if used is None else used) - {*table.other})
-        seen = table if positions is None else table.select(positions)
-        found, means, variances = column_moments(seen.numbers(), weights)
-        columns = found if positions is None else np.array(positions, dtype=np.intp)[found]
-        return Moments(columns, means, variances)
-
-    def _with_moments(self, moments: Moments, names: tuple[str, ...] | None) -> Kernel:
-        columns, means, variances = moments
+            return super()._learn(rows)
+        (columns, means, variances), _, names, rounded = rows.summary(self._numeric_columns)
         labels = [column if names is None else str(names[column]) for column in columns.tolist()]
-        deviations = np.sqrt(np.where(variances > 0, variances, 1.0))
-        learned = zip(labels, means.tolist(), deviations.tolist(), strict=True)
-        return attrs.evolve(self, moments=tuple(learned))
+        # A constant column is only shifted. One with rounding errors also shrinks if it is large.
+        deviations = np.where(rounded, np.abs(means).clip(min=1.0), 1.0)
+        np.sqrt(variances, out=deviations, where=variances > 0)
+        moments = tuple(zip(labels, means.tolist(), deviations.tolist(), strict=True))
+        learned = attrs.evolve(self, moments=moments)
+        if self.kernel._is_resolved:
+            return learned
+        seen = rows.after(learned._map)
+        if rounded.any():  # once they are centred, those errors would pass for a tiny real column
+            zeros = np.zeros(rounded.sum())
+            seen = seen.after(Rescale(columns[rounded], shift=zeros, factor=zeros))
+        return learned._with_parts([self.kernel._learn(seen)])
+
+    def _numeric_columns(self, table: Table) -> list[int] | None:
+        """The positions of the columns to standardise, or `None` for all."""
+        used = self.kernel._columns_used(table, as_numbers=True)
+        if used is None and not table.other:
+            return None
+        return sorted((set(range(table.width)) if used is None else used) - {*table.other})
 
     def __repr__(self) -> str:
         arguments = []

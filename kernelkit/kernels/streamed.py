@@ -1,59 +1,40 @@
 """Resolving a kernel on rows that come in batches."""
 
-from collections.abc import Iterator
-from typing import Any, TypeGuard
+from collections.abc import Callable
+from typing import TypeVar
 
+import attrs
+
+from kernelkit.arrays import Floats
 from kernelkit.data.batches import Batch, Rows
-from kernelkit.data.moments import Moments, pooled_moments
+from kernelkit.data.summaries import Map, TrainingRows
+from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.compound import Compound
-from kernelkit.kernels.distance import RBF
-from kernelkit.kernels.standardized import Standardized
-from kernelkit.kernels.wrappers import Mapped
 
-#: For each part that learns next: the summed weight, the moments, and the names of its columns.
-_Tally = list[tuple[float, Moments, tuple[str, ...] | None]]
+R = TypeVar("R")
 
 
 def resolve_in_batches(kernel: Kernel, rows: Rows) -> Kernel:
-    """As `kernel.resolve` on all rows. It takes a pass for each level of parts that learn."""
-    while not kernel._is_resolved:
-        kernel = _filled(kernel, iter(rows.fold(_tally, _pool, kernel)))
-    return kernel
+    """As `kernel.resolve` on all rows. Each part that learns from them takes a pass or two."""
+    return kernel._learn(_BatchedRows(rows, ()))
 
 
-def _learns_next(kernel: Kernel) -> TypeGuard[RBF | Standardized]:
-    return isinstance(kernel, RBF) or (isinstance(kernel, Standardized) and kernel.moments is None)
+@attrs.frozen(eq=False)
+class _BatchedRows(TrainingRows):
+    rows: Rows
+    steps: tuple[Map, ...]
+
+    def after(self, step: Map) -> TrainingRows:
+        return _BatchedRows(self.rows, (*self.steps, step))
+
+    def fold(self, measure: Callable[[Table, Floats], R], merge: Callable[[R, R], R]) -> R:
+        return self.rows.fold(_measure_after, merge, self.steps, measure)
 
 
-def _tally(batch: Batch, kernel: Kernel) -> _Tally:
-    if kernel._is_resolved:
-        return []
-    table, weights, _ = batch
-    if _learns_next(kernel):
-        return [
-            (
-                weights.sum(),
-                kernel._moments_of(table, weights),
-                table.names if table.is_labelled else None,
-            )
-        ]
-    seen = batch._replace(table=kernel._map(table)) if isinstance(kernel, Mapped) else batch
-    return [each for part in kernel._parts for each in _tally(seen, part)]
-
-
-def _pool(first: _Tally, second: _Tally) -> _Tally:
-    return [
-        (v + w, pooled_moments(a, b, w / (v + w)), names)
-        for (v, a, names), (w, b, _) in zip(first, second, strict=True)
-    ]
-
-
-def _filled(kernel: Kernel, tally: Iterator[Any]) -> Kernel:
-    if kernel._is_resolved:
-        return kernel
-    if _learns_next(kernel):
-        _, moments, names = next(tally)
-        return kernel._with_moments(moments, names)
-    assert isinstance(kernel, Compound)
-    return kernel._with_parts([_filled(part, tally) for part in kernel._parts])
+def _measure_after(
+    batch: Batch, steps: tuple[Map, ...], measure: Callable[[Table, Floats], R]
+) -> R:
+    table = batch.table
+    for step in steps:
+        table = step(table)
+    return measure(table, batch.weights)

@@ -47,6 +47,8 @@ class Spectrum(SymbolicKernel):
     From Leslie, Eskin and Noble (2002).
     """
 
+    _reads_text = True
+
     length: int = checked_field(3, "fixed", WHOLE)
 
     def _formula(self, view: View) -> Expression:
@@ -60,6 +62,8 @@ class Subsequence(SymbolicKernel):
     φᵤ(s) adds decay^span for each way that u occurs in s, gaps allowed, where the span runs from
     its first character to its last.
     """
+
+    _reads_text = True
 
     length: int = checked_field(3, "fixed", WHOLE)
     decay: float = checked_field(0.5, "shape", SHARE)

@@ -19,6 +19,10 @@ SHARE: Condition = ("a number above 0 and at most 1", lambda value: 0 < value <=
 WHOLE: Condition = ("a whole number of at least 1", lambda value: value >= 1 and value % 1 == 0)
 
 
+class _UnknownWordError(TypeError, ValueError):
+    """Text in place of a width: a misspelt "scale", or a number of the wrong type."""
+
+
 def is_number(value: Any) -> bool:
     """Whether this is one real number, NumPy's included."""
     if isinstance(value, np.ndarray):
@@ -47,6 +51,12 @@ ROLES: dict[str, Condition] = {
     "fixed": ANYTHING,
 }
 
+#: What "scale" becomes, given the rows' spread. The two give the same Gaussian: γ = 1/(2ℓ²).
+SCALE_RULES: dict[str, Callable[[float], float]] = {
+    "width": lambda spread: math.sqrt(spread / 2),
+    "inverse_width": lambda spread: 1 / spread,
+}
+
 #: The roles of plain attrs fields with these customary names.
 _ROLES_BY_NAME = {
     "gamma": "inverse_width",
@@ -62,7 +72,8 @@ def parameter(default: Any, role: str) -> Any:
 
     Parameters
     ----------
-    default : its value unless another is given
+    default : its value unless another is given. Either kind of width may be "scale", which is
+        resolved on the training rows.
     role : one of
         "width", a length: the formula divides the distance by it;
         "inverse_width", a factor on the formula's argument, as RBF's gamma is;
@@ -74,16 +85,34 @@ def parameter(default: Any, role: str) -> Any:
     """
     if role not in ROLES:
         raise ValueError(f"a parameter's role must be one of {list(ROLES)}, not {role!r}")
-    return checked_field(default, role, ROLES[role])
+    return checked_field(default, role, ROLES[role], scales=role in SCALE_RULES)
 
 
-def checked_field(default: Any, role: str, condition: Condition) -> Any:
-    """As `parameter`, under a condition that is narrower than the role's."""
+def checked_field(
+    default: Any,
+    role: str,
+    condition: Condition,
+    scales: bool = False,
+    each: Condition | None = None,
+) -> Any:
+    """As `parameter`, under any condition.
+
+    If it `scales`, it may be "scale". Given the condition on `each`, it may hold a value a column.
+    """
 
     def convert(value: Any, kernel: Any, field: Any) -> Any:
+        name = f"{type(kernel).__name__}'s {field.name}"
         if condition is ANYTHING:
             return value
-        return checked(value, f"{type(kernel).__name__}'s {field.name}", condition)
+        if scales and isinstance(value, str):
+            if value != "scale":
+                raise _UnknownWordError(f'{name} must be "scale" or numbers, not {value!r}')
+            return "scale"
+        if each is None or np.ndim(value) == 0:
+            return checked(value, name, condition)
+        if np.ndim(value) > 1 or not len(value):
+            raise ValueError(f"{name} must hold one value a column, not shape {np.shape(value)}")
+        return tuple(checked(number, f"each value of {name}", each) for number in value)
 
     converter = attrs.Converter(convert, takes_self=True, takes_field=True)
     return attrs.field(default=default, converter=converter, metadata={"role": role})

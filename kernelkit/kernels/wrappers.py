@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats
 from kernelkit.data.labels import as_name
+from kernelkit.data.summaries import TrainingRows
 from kernelkit.data.table import Column, Table
 from kernelkit.data.transforms import Apply, Select, function_name
 from kernelkit.formula.expression import Expression
@@ -32,10 +32,10 @@ class Mapped(Wrapper):
     def _formula(self, view: View) -> Expression:
         return self.kernel._lower((*view, self._map))
 
-    def _resolve(self, table: Table, weights: Floats | None) -> Kernel:
+    def _learn(self, rows: TrainingRows) -> Kernel:
         if self.kernel._is_resolved:
             return self
-        return self._with_parts([self.kernel._resolve(self._map(table), weights)])
+        return self._with_parts([self.kernel._learn(rows.after(self._map))])
 
 
 @attrs.frozen(repr=False)
@@ -47,6 +47,10 @@ class On(Mapped):
     @property
     def _map(self) -> Select:
         return Select(self.columns)
+
+    @property
+    def _columns_chosen(self) -> tuple[Column, ...]:
+        return self.columns
 
     def _columns_used(self, table: Table, as_numbers: bool = False) -> set[int]:
         positions = table.locate(self.columns)

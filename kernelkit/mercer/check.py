@@ -13,14 +13,14 @@ from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import bind_kernel
-from kernelkit.kernels.opaque import Function, Precomputed
 from kernelkit.mercer import search
 from kernelkit.mercer.generate import generated_tables
 from kernelkit.mercer.proof import doubts, proof
-from kernelkit.mercer.report import MercerReport, Witness
+from kernelkit.mercer.report import MercerReport, Verdict, Witness
+from kernelkit.mercer.rounding import rounding_advice
+from kernelkit.tuning.kernels import MERCER_SUSPECT_ROWS
 
 MAX_ROWS = 1_500
-_SUSPECTS = 20
 
 
 def check_mercer(kernel: Kernel, X: Any = None) -> MercerReport:
@@ -68,7 +68,7 @@ def refute_on_training_rows(
 
 
 def _generated_reports(kernel: Kernel) -> Iterator[MercerReport]:
-    for table in () if isinstance(kernel, Precomputed) else generated_tables(kernel):
+    for table in () if kernel._is_pairwise else generated_tables(kernel):
         try:
             with np.errstate(all="ignore"):
                 trial = _Trial(kernel, kernel._resolve(table, None), table, None)
@@ -91,40 +91,52 @@ class _Trial:
         self.is_symmetric = asymmetry <= SYMMETRY_TOLERANCE
 
     def report(self) -> MercerReport:
-        count, matrix = len(self.sample), self.matrix
-        found = MercerReport(kernel=self.resolved, verdict="refuted", reason="", n_rows=count)
-        unproved = doubts(self.kernel)
+        """The verdict on the sample."""
         if not self.is_symmetric:
-            (i, j), (a, b) = self.pair, self.sample.origins[self.pair]
-            finding = (
-                f"It is not symmetric: K[{a}, {b}] = {matrix[i, j]:.9g}, but K[{b}, {a}] = "
-                f"{matrix[j, i]:.9g}."
-            )
-            witness = self._witness(np.array(self.pair), None)
-            return attrs.evolve(found, reason=" ".join([*unproved, finding]), witness=witness)
-        lowest = search.lowest_direction(matrix, np.arange(count), self.centred)
-        found = attrs.evolve(found, min_eigenvalue=lowest.value)
+            return self._asymmetry_report()
+        count = len(self.sample)
+        lowest = search.lowest_direction(self.matrix, np.arange(count), self.centred)
         rows = f"{count:,} of {self.total:,}" if count < self.total else f"{count:,}"
         finding = (
             f"On {rows} {'generated points' if self.X is None else 'rows'}, the smallest "
-            f"eigenvalue of the {'centred ' * self.centred}Gram matrix is {lowest.value:.3g}"
+            f"eigenvalue of the {'centred ' if self.centred else ''}Gram matrix is "
+            f"{lowest.value:.3g}"
         )
-        vouched = any(isinstance(part, Function) for part in self.kernel._walk())
-        if (unproved or vouched) and search.is_negative(
-            matrix, lowest, self.precision, self.centred
-        ):
-            short = search.shortened(matrix, lowest, self.centred, self._convinces)
+        unproved = doubts(self.kernel)
+        may_fail = bool(unproved) or self.kernel._has_user_values
+        if may_fail and search.is_negative(self.matrix, lowest, self.precision, self.centred):
+            short = search.shortened(self.matrix, lowest, self.centred, self._convinces)
             finding += (
                 f". The witness is {len(short.rows)} of them, with coefficients c for which "
                 f"cᵀKc = {short.value:.3g} < 0."
             )
-            witness = self._witness(short.rows, short.coefficients)
-            return attrs.evolve(found, reason=" ".join([*unproved, finding]), witness=witness)
-        if unproved:
+            report = self._refutation(finding, -lowest.value, short.rows, short.coefficients)
+        elif unproved:
             finding += ", which is not negative beyond rounding. A sample is no proof."
-            return attrs.evolve(found, verdict="unrefuted", reason=" ".join([*unproved, finding]))
-        reason = " ".join([*proof(self.kernel), f"{finding}."])
-        return attrs.evolve(found, verdict="proved", reason=reason)
+            report = self._report("unrefuted", [*unproved, finding])
+        else:
+            report = self._report("proved", [*proof(self.kernel), f"{finding}."])
+        return attrs.evolve(report, min_eigenvalue=lowest.value)
+
+    def _asymmetry_report(self) -> MercerReport:
+        i, j = self.pair
+        a, b = self.sample.origins[self.pair]
+        upper, lower = self.matrix[i, j], self.matrix[j, i]
+        finding = f"It is not symmetric: K[{a}, {b}] = {upper:.9g}, but K[{b}, {a}] = {lower:.9g}."
+        return self._refutation(finding, abs(upper - lower), np.array(self.pair), None)
+
+    def _refutation(
+        self, finding: str, fault: float, rows: Indices, coefficients: Floats | None
+    ) -> MercerReport:
+        sentences = [*doubts(self.kernel), finding]
+        if self.kernel._has_user_values and (advice := rounding_advice(self.matrix, fault)):
+            sentences.append(advice)
+        witness = self._witness(rows, coefficients)
+        return attrs.evolve(self._report("refuted", sentences), witness=witness)
+
+    def _report(self, verdict: Verdict, sentences: list[str]) -> MercerReport:
+        reason, count = " ".join(sentences), len(self.sample)
+        return MercerReport(kernel=self.resolved, verdict=verdict, reason=reason, n_rows=count)
 
     def _convinces(self, direction: search.Direction) -> bool:
         """Whether it is clearly negative, even if the kernel resolves on these rows alone."""
@@ -138,7 +150,7 @@ class _Trial:
     def _witness(self, rows: Indices, coefficients: Floats | None) -> Witness:
         table = self.sample.take(rows)
         points: Any
-        if isinstance(self.kernel, Precomputed):
+        if self.kernel._is_pairwise:
             points = self.matrix[np.ix_(rows, rows)]
         elif not table.is_labelled:
             points = table.as_array()
@@ -152,11 +164,11 @@ class _Trial:
 
 def _sample(kernel: Kernel, table: Table) -> Indices:
     """Random rows, and those that a look at all rows makes suspect."""
-    if isinstance(kernel, Precomputed):
+    if kernel._is_pairwise:
         suspects = _worst_pairs(as_dense(table.numbers()), table.origins)
     else:
         order = np.argsort(bind_kernel(kernel, table).gram().diagonal(), kind="stable")
-        suspects = np.concatenate([order[:_SUSPECTS], order[-_SUSPECTS:]])
+        suspects = np.concatenate([order[:MERCER_SUSPECT_ROWS], order[-MERCER_SUSPECT_ROWS:]])
     priority = np.random.default_rng(0).random(len(table))
     priority[suspects] = -1
     return np.sort(np.argpartition(priority, MAX_ROWS)[:MAX_ROWS])
@@ -169,7 +181,7 @@ def _worst_pairs(matrix: Floats, columns: Indices) -> Indices:
     diagonal = matrix.diagonal()
     partners = np.array([(diagonal - 2 * row).argmin() for row in matrix])
     distances = diagonal + diagonal[partners] - 2 * matrix[np.arange(len(matrix)), partners]
-    rows = np.argsort(distances)[:_SUSPECTS]
+    rows = np.argsort(distances)[:MERCER_SUSPECT_ROWS]
     return np.concatenate(
         [rows, partners[rows], largest_asymmetry(matrix)[:2], [diagonal.argmin()]]
     )

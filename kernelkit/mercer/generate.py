@@ -6,7 +6,6 @@ import numpy as np
 
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.wrappers import On
 
 _ROWS = 60
 _WIDTHS = (2, 1, 5, 20)
@@ -16,7 +15,7 @@ _SCALES = (1.0, 0.3, 3.0, 0.03, 30.0, 1e-3, 1e3)
 def generated_tables(kernel: Kernel) -> Iterator[Table]:
     """Seeded clouds of several widths and scales, with and without negative values."""
     parts = list(kernel._walk())
-    columns = [column for part in parts if isinstance(part, On) for column in part.columns]
+    columns = [column for part in parts for column in part._columns_chosen]
     names = list(dict.fromkeys(column for column in columns if isinstance(column, str)))
     least = max([len(names), *(c + 1 if c >= 0 else -c for c in columns if isinstance(c, int))])
     values = [

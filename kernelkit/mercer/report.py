@@ -7,6 +7,8 @@ import attrs
 from kernelkit.arrays import Floats, Indices
 from kernelkit.kernels.base import Kernel
 
+Verdict = Literal["proved", "refuted", "unrefuted"]
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Witness:
@@ -39,7 +41,7 @@ class MercerReport:
     """
 
     kernel: Kernel
-    verdict: Literal["proved", "refuted", "unrefuted"]
+    verdict: Verdict
     reason: str
     min_eigenvalue: float | None = None
     witness: Witness | None = None

@@ -6,15 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from kernelkit.arrays import EPSILON, Floats, Indices
+from kernelkit.arrays import Floats, Indices
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.opaque import has_users_values
 from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import extreme_eigenpairs
-
-#: Rounding each entry by a share ε moves an eigenvalue by at most ε‖K‖_F. These are that ε, with
-#: room for the operations behind an entry. A user's values may have been computed in float32.
-_OUR_PRECISION, _USERS_PRECISION = 1e3 * EPSILON, 2e-6
+from kernelkit.tuning.kernels import MERCER_OUR_PRECISION, MERCER_USERS_PRECISION
 
 
 class Direction(NamedTuple):
@@ -27,7 +23,7 @@ class Direction(NamedTuple):
 
 def precision_of(kernel: Kernel) -> float:
     """The share of its norm by which a Mercer kernel's computed matrix may seem indefinite."""
-    return _USERS_PRECISION if has_users_values(kernel) else _OUR_PRECISION
+    return MERCER_USERS_PRECISION if kernel._has_user_values else MERCER_OUR_PRECISION
 
 
 def is_positive(matrix: Floats, precision: float, centred: bool) -> bool:
@@ -80,7 +76,7 @@ def _allowance(matrix: Floats, precision: float, centred: bool) -> float:
             return precision * norm
     # A constant added in float64 changes nothing once centred, and must not hide a fault.
     varying = float(scipy.linalg.norm(matrix.ravel() - matrix.mean(), check_finite=False))
-    return precision * varying + _OUR_PRECISION * norm
+    return precision * varying + MERCER_OUR_PRECISION * norm
 
 
 def _prepared(matrix: Floats, centred: bool) -> tuple[Floats, float]:

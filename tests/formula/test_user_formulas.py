@@ -88,7 +88,7 @@ def test_formula_joins_the_algebra(path):
 
 
 def test_formula_trains_like_the_built_in_kernel_that_it_equals():
-    own, built_in = Cauchy(width=2**0.5), kk.RationalQuadratic()
+    own, built_in = Cauchy(width=2**0.5), kk.RationalQuadratic(length_scale=1)
     first, second = (kk.KernelRidge(k).fit(X, X[:, 0]).predict(Y) for k in (own, built_in))
     assert_close(first, second, 1e-9)
 

@@ -78,7 +78,8 @@ def test_exponential_kernel_on_nearly_equal_rows(container, columns, apart):
     X, _ = blobs(60, columns)
     X = np.vstack([X, X + apart * blobs(60, columns, seed=1)[0]])
     expected = np.exp(-np.sqrt(oracles.squared_distances(X, X)))
-    for K in kk.Matern(nu=0.5)(container(X)), kk.Matern(nu=0.5)(container(X), X.copy()):
+    matern = kk.Matern(nu=0.5, length_scale=1)
+    for K in matern(container(X)), matern(container(X), X.copy()):
         assert_allclose(K, expected, rtol=0, atol=1e-9)
         assert_array_equal(K.diagonal(), 1)
 

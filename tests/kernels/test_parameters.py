@@ -25,7 +25,7 @@ rbf, linear = kk.RBF(gamma=2), kk.Linear()
             {"rbf1__gamma": 2, "rbf1__weight": 1, "rbf2__gamma": "scale", "rbf2__weight": 1},
         ),
         (
-            rbf * kk.Laplacian() + linear,
+            rbf * kk.Laplacian(gamma=1) + linear,
             {
                 "product__rbf__gamma": 2,
                 "product__laplacian__gamma": 1,
