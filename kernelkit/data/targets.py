@@ -12,6 +12,9 @@ from kernelkit.arrays import Floats, Indices
 
 NO_WEIGHT = "every sample_weight is zero; at least one weight must be positive"
 
+_TIME = datetime.datetime | np.datetime64 | np.timedelta64
+_NUMBER = int | float | np.number | np.bool_
+
 
 def read_weights(sample_weight: Any, count: int, first_row: int | None = None) -> Floats:
     """One finite weight for each row, none negative and not all 0.
@@ -50,7 +53,7 @@ def check_target_shape(targets: Any, count: int) -> None:
 
 def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
     """The sorted classes, and the position among them of each row's label."""
-    labels = np.asarray(_given(y))
+    labels = np.asarray(plain_labels(_given(y)))
     if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
         _narrow(np.asarray(y, dtype=object).ravel())  # among strings, NaN would turn into "nan"
     if labels.ndim == 2 and labels.shape[1] > 1:
@@ -59,12 +62,11 @@ def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
             "For multi-label targets, wrap the classifier in scikit-learn's OneVsRestClassifier or "
             "MultiOutputClassifier; for one-hot classes, pass y.argmax(axis=1)"
         )
-    if labels.dtype.kind == "T":
-        labels = labels.astype(object)
     if labels.ndim != 1 or labels.dtype.kind == "c":
         labels = column_or_1d(labels, warn=True)
     _check_length(labels, count)
-    if labels.dtype.kind in "fMm":
+    _refuse_missing_times(labels, "y", 0)
+    if labels.dtype.kind == "f":
         read_numbers(labels, "y")
     elif labels.dtype.kind == "O":
         labels = _narrow(labels)
@@ -76,6 +78,16 @@ def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
     if labels.dtype.kind not in "biufUO":
         check_classification_targets(labels)
     return np.unique(labels, return_inverse=True)
+
+
+def plain_labels(y: Any) -> Any:
+    """Labels in a dtype that scikit-learn's metrics and splitters know. Others stay as they are."""
+    kind = getattr(getattr(y, "dtype", None), "kind", None)
+    if kind == "T":
+        return y.astype(object)
+    if kind == "O" and y.ndim == 1 and all(isinstance(label, _NUMBER) for label in y):
+        return np.array(list(y))
+    return y
 
 
 def read_numbers(values: Any, name: str, first_row: int = 0) -> Floats:
@@ -113,7 +125,9 @@ def _refuse_missing_times(array: Any, name: str, first_row: int) -> None:
     """NumPy would convert NaT to the least of all integers."""
     if array.dtype.kind in "Mm":
         missing = np.isnat(array)
-    elif array.dtype.kind == "O":
+    elif array.dtype.kind == "O" and any(
+        issubclass(kind, _TIME) for kind in set(map(type, array.flat))
+    ):
         missing = np.vectorize(_is_missing_time, otypes=[bool])(array)
     else:
         return
@@ -123,8 +137,7 @@ def _refuse_missing_times(array: Any, name: str, first_row: int) -> None:
 
 
 def _is_missing_time(value: Any) -> bool:
-    is_time = isinstance(value, datetime.datetime | np.datetime64 | np.timedelta64)
-    return is_time and bool(value != value)
+    return isinstance(value, _TIME) and bool(value != value)
 
 
 def _check_length(y: Any, count: int) -> None:
@@ -136,7 +149,7 @@ def _narrow(labels: Any) -> Any:
     """Check labels held as objects, which must be all text or all numbers."""
     is_text = isinstance(labels[0], str)
     for row, label in enumerate(labels):
-        fits = isinstance(label, str if is_text else int | float | np.number | np.bool_)
+        fits = isinstance(label, str if is_text else _NUMBER)
         if not fits or label != label:
             raise ValueError(
                 f"Unknown label type: y holds {label!r} in row {row}; labels must be all strings "

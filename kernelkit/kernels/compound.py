@@ -84,6 +84,8 @@ class Compound(Kernel):
             used = self._columns_used(table, as_numbers=True)
             if used is not None:
                 table.select(sorted(used)).numbers()
+            elif not self._runs_user_code:
+                table.numbers()
 
     @property
     def _is_stationary(self) -> bool:

@@ -16,6 +16,8 @@ R = TypeVar("R")
 
 def resolve_in_batches(kernel: Kernel, rows: Rows) -> Kernel:
     """As `kernel.resolve` on all rows. Each part that learns from them takes a pass or two."""
+    if kernel._extent.size > 1 and any(part._columns_chosen for part in kernel._walk()):
+        rows.fold(_check_numbers, max, kernel)
     return kernel._learn(_BatchedRows(rows, ()))
 
 
@@ -29,6 +31,11 @@ class _BatchedRows(TrainingRows):
 
     def fold(self, measure: Callable[[Table, Floats], R], merge: Callable[[R, R], R]) -> R:
         return self.rows.fold(_measure_after, merge, self.steps, measure)
+
+
+def _check_numbers(batch: Batch, kernel: Kernel) -> int:
+    kernel._check_numbers(batch.table)
+    return len(batch.table)
 
 
 def _measure_after(

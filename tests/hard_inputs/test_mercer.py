@@ -116,3 +116,26 @@ def test_the_unproved_part_is_named():
     assert report.verdict == "unrefuted"
     assert "Function(rbf)" in report.reason
     assert "RBF" not in report.reason
+
+
+@pytest.mark.parametrize(
+    ("rounded", "words"),
+    [
+        (lambda K: K.round(4), "4 decimals"),
+        (lambda K: K.round(4).astype(np.float32), "4 decimals"),
+        (np.vectorize(lambda entry: float(f"{entry * 1e-9:.3g}")), "3 significant digits"),
+    ],
+)
+def test_a_rounded_matrix_is_refused_with_the_cause(rounded, words):
+    X = np.random.default_rng(0).standard_normal((150, 2))
+    K, y = rounded(kk.RBF()(X)), X[:, 0] > 0
+    with pytest.raises(kk.NotMercerError, match=f"only {words}, and rounding .* would explain"):
+        kk.SVC(kk.Precomputed()).fit(K, y)
+    assert kk.SVC(kk.Precomputed(), C=1 / K.max(), indefinite="clip").fit(K, y).score(K, y) > 0.95
+
+
+def test_rounding_is_not_blamed_for_a_large_fault():
+    K = kk.Sigmoid()(np.random.default_rng(0).standard_normal((150, 2))).round(4)
+    report = kk.check_mercer(kk.Precomputed(), K)
+    assert report.verdict == "refuted"
+    assert "rounding" not in report.reason
