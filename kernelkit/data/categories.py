@@ -45,7 +45,13 @@ _PRINTED_IN_FULL = bytes | UUID | datetime.time | Label
 _PLAIN = str | _NUMBER | _DURATION | _DATE | _PRINTED_IN_FULL | None
 
 #: No value of one kind equals a value of another. NumPy's durations are numbers too, so lead.
-_KINDS = {"text": str, "durations": _DURATION, "numbers": _NUMBER, "dates": _DATE, "bytes": bytes}
+_KINDS: dict[str, Any] = {
+    "text": str,
+    "durations": _DURATION,
+    "numbers": _NUMBER,
+    "dates": _DATE,
+    "bytes": bytes,
+}
 
 
 def category_keys(table: Table, position: int) -> Any:
@@ -191,13 +197,14 @@ def _spell_parts(value: Any) -> str:
         return f"{{{', '.join(sorted(map(_spell, value)))}}}"
     if isinstance(value, dict):
         return f"dict{sorted(map(_spell, value.items()))}"
-    if type(value).__eq__ is object.__eq__:  # it equals only itself
+    kind: Any = type(value)
+    if kind.__eq__ is object.__eq__:  # it equals only itself
         return f"object {id(value)}"
     # What pickle would store: the arguments of its constructor, its state, and its items.
     _, arguments, *state = value.__reduce_ex__(4)
     contents = [list(part) if hasattr(part, "__next__") else part for part in state]
     arguments = [part.__qualname__ if isinstance(part, type) else part for part in arguments]
-    return f"{type(value).__qualname__}{_spell([arguments, contents])}"
+    return f"{kind.__qualname__}{_spell([arguments, contents])}"
 
 
 def _is_long(number: Any) -> bool:

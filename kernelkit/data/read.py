@@ -55,15 +55,19 @@ def read_table(X: Any, name: str = "X") -> Table:
 
 
 def as_frame(X: Any) -> Any:
-    """A data frame of any library as one of Narwhals, computed if it is lazy. Else `None`."""
+    """A data frame of any library as one of Narwhals. Other input gives `None`."""
+    X = eager(X)
+    return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
+
+
+def eager(X: Any) -> Any:
+    """A lazy frame computed, or a record batch as a table. Other input stays as it is."""
     pyarrow = nw.dependencies.get_pyarrow()
     if pyarrow is not None and isinstance(X, pyarrow.RecordBatch):
-        X = pyarrow.Table.from_batches([X])
+        return pyarrow.Table.from_batches([X])
     if nw.dependencies.is_dask_dataframe(X):
-        X = X.compute()
-    elif nw.dependencies.is_polars_lazyframe(X):
-        X = X.collect()
-    return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
+        return X.compute()
+    return X.collect() if nw.dependencies.is_polars_lazyframe(X) else X
 
 
 def read_new_rows(

@@ -71,7 +71,8 @@ class TrainingRows(ABC):
     def total_absolute_deviation(self) -> float:
         """The mean Manhattan distance from a row to the mean."""
         found = self.summary()
-        return self.fold(partial(_deviation, found.moments), operator.add) / found.weight
+        total: float = self.fold(partial(_deviation, found.moments), operator.add)
+        return total / found.weight
 
     def _extremes(self, columns: Indices) -> Extremes:
         return self.fold(partial(_extremes, columns), Extremes.joined)

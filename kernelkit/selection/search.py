@@ -15,7 +15,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats
-from kernelkit.data.targets import read_labels, read_targets, read_weights
+from kernelkit.data.read import eager
+from kernelkit.data.targets import plain_labels, read_labels, read_targets, read_weights
 from kernelkit.model.learner import KernelLearner
 from kernelkit.runtime import sklearn_internals
 from kernelkit.runtime.progress import Report, progress_bar
@@ -94,7 +95,7 @@ class KernelSearchCV(GridSearchCV):  # type: ignore[misc]
         sklearn_internals.check_search_settings(self)
         if self.progress not in ("auto", True, False):
             raise ValueError(f'progress must be "auto", True or False, not {self.progress!r}')
-        X, y = indexable(X, y)
+        X, y = indexable(eager(X), plain_labels(y))
         y = _checked_targets(last_step(self.learner), count_rows(X), y, sample_weight)
         params |= {} if sample_weight is None else {"sample_weight": sample_weight}
         trials = self._trials(X, y, params)

@@ -52,6 +52,8 @@ def test_any_frame_is_matched_by_label(kind):
     model = kk.KernelRidge(KERNEL).fit(make(FRAME), Y)
     assert model.feature_names_in_.tolist() == ["a", "b", "c"]
     assert_close(model.predict(make(FRAME[["c", "a", "b"]])), EXPECTED, 1e-9)
+    search = kk.KernelSearchCV(kk.KernelRidge(KERNEL), {"alpha": [1.0]}, cv=2).fit(make(FRAME), Y)
+    assert_close(search.predict(make(FRAME[["c", "a", "b"]])), EXPECTED, 1e-6)
 
 
 def test_default_labels_beside_names_go_by_position():
