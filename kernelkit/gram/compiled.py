@@ -1,99 +1,114 @@
-"""How compiled solvers reach a Gram operator.
+"""How a compiled solver uses a symmetric Gram operator: `fill_block` and `add_product`.
 
-An operator that is compiled itself offers a task (`jit/pointers.py`). Any other is called back in
-Python. A task covers the `POINTS` from its start to its stop, against the `ROWS` from `TOP` to
-`BOTTOM`. If `FACTORS` has no rows, it writes the entries to `OUT`, and fails if one is not finite.
-Otherwise it adds FACTORS @ entries to `OUT`, which is then in float64.
+Each hands a `Job` to the operator's compiled task. An operator with none is called back in Python.
 """
 
-import ctypes
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from kernelkit.arrays import Indices
+from kernelkit.gram.operator import Gram
 from kernelkit.runtime.jit.compiler import subroutine
-from kernelkit.runtime.jit.pointers import Integers, address_of, record_reader
-from kernelkit.runtime.jit.spin_pool import JOB, Crew, share_out
-
-if TYPE_CHECKING:
-    from kernelkit.gram.operator import Gram
-
-#: Where a job describes its arrays, and where it holds its numbers. With `MIRRORED`, the rows and
-#: the points are the same, and an entry may count for its image too; images' products go to IMAGES.
-ROWS, POINTS, FACTORS, OUT, IMAGES, TOP, BOTTOM, MIRRORED = 0, 3, 6, 9, 12, 15, 16, 17
+from kernelkit.runtime.jit.pointers import as_array, untyped
+from kernelkit.runtime.jit.records import DoubleMatrix, IntegerVector, RealMatrix, Record, Singles
+from kernelkit.runtime.jit.spin_pool import SpinPool, Task, share_out
+from kernelkit.tuning.smo import POOL_MIRROR_FROM_COST, POOL_POINT_COST, POOL_SPAN_TIME
 
 #: Tasks start at multiples of this, and a product may write that much past its last point.
 UNIT = 64
 
-_TASK_TIME = 2e4  # nanoseconds
-_MIRROR_FROM = 0.3  # nanoseconds an entry; below it, computing one is as quick as copying it
+
+class Job(Record):
+    """What is wanted of K[rows[top:bottom]][:, points]. A task covers a span of the points.
+
+    If `factors` has no rows, it writes the entries to `block`, and fails if one is not finite.
+    Otherwise it adds factors @ entries to `product`. With `mirrored`, the rows and the points are
+    the same, and an entry may count for its image too. The images' products go to `images`.
+    """
+
+    rows: IntegerVector = None
+    points: IntegerVector = None
+    top: int = 0
+    bottom: int = 0
+    mirrored: bool = False
+    block: RealMatrix = None
+    factors: RealMatrix = None
+    product: DoubleMatrix = None
+    images: DoubleMatrix = None
 
 
-class CompiledTask(NamedTuple):
-    """A task's address, a row of context for each thread, and the arrays that those describe."""
+class CompiledMatrix(Record):
+    """An operator as compiled code holds it."""
 
-    task: int
-    contexts: Indices
-    arrays: Any
-
-
-class Port(NamedTuple):
-    """An operator as compiled code holds it. A callback has no contexts."""
-
-    task: int
-    contexts: Integers
-    stride: int
-    cost: float
+    pool: SpinPool
+    task: Task
+    job: Job
+    cost: float  # nanoseconds an entry
+    calls_python: bool
+    is_float32: bool
+    float32_factors: Singles
 
 
-_port_at = record_reader(Port)
+def compiled_matrix(gram: Gram, pool: SpinPool, dtype: Any, compiled: bool) -> CompiledMatrix:
+    """An operator whose blocks are in `dtype`. Unless `compiled`, it is called through Python."""
+    job = Job()
+    if compiled:
+        task = gram.compiled_task(pool.threads)
+    else:
+        task = Task(function=pool.callback(lambda: _do_in_python(gram, job, dtype)), contexts=[job])
+    return CompiledMatrix(
+        pool=pool,
+        task=task,
+        job=job,
+        cost=gram.cost,
+        calls_python=not compiled,
+        is_float32=dtype is np.float32,
+        float32_factors=np.empty(len(gram), np.float32),
+    )
 
 
-def open_port(gram: "Gram", crew: Crew, dtype: Any, native: bool) -> int:
-    """The address of a port to a symmetric operator, with blocks and factors in `dtype`."""
-    if native:
-        task, contexts, arrays = gram.compiled_task(crew.size)
-        return crew.hold(Port(task, contexts, contexts.strides[0], gram.cost), arrays)
-    job = crew.board[JOB:]
-
-    def answer() -> None:
-        points = _array(job, POINTS, np.intp)[0].copy()
-        if job[FACTORS + 1]:
-            factors = _array(job, FACTORS, dtype)[0].astype(np.float64)
-            product = gram.matmul(factors, points, _array(job, ROWS, np.intp)[0].copy())
-            _array(job, OUT, np.float64)[0, : len(points)] = product
-        else:
-            with np.errstate(over="ignore"):
-                _array(job, OUT, dtype)[:, : len(points)] = gram.block(points, points)
-
-    return crew.hold(Port(crew.callback(answer), 0, 0, gram.cost))
-
-
-def _array(job: Indices, place: int, dtype: Any) -> Any:
-    address, height, width = job[place : place + 3].tolist()
-    height = 1 if place in (ROWS, POINTS) else height
-    memory = ctypes.c_char * (height * width * np.dtype(dtype).itemsize)
-    return np.frombuffer(memory.from_address(address), dtype).reshape(height, width)
+def _do_in_python(gram: Gram, job: Job, dtype: Any) -> None:
+    points = job.view("points", np.intp).copy()
+    factors = job.view("factors", dtype).astype(np.float64)
+    if len(factors):
+        product = gram.matmul(factors[0], points, job.view("rows", np.intp).copy())
+        job.view("product", np.float64)[0, : len(points)] += product
+    else:
+        with np.errstate(over="ignore"):
+            job.view("block", dtype)[:, : len(points)] = gram.block(points, points)
 
 
 @subroutine
-def request(
-    board: Any, place: int, rows: int, height: int, points: int, width: int, factors: int, out: int,
-    stride: int,
-) -> float:  # fmt: skip
-    """Have a block written or, with `factors`, a product added. Arrays are given by address.
+def fill_block(matrix: CompiledMatrix, points: Any, block: Any) -> None:
+    """Write K[points][:, points] to the first columns of `block`, in the matrix's float type."""
+    job = matrix.job
+    job.rows = job.points = points
+    job.block = block
+    job.factors = as_array(untyped(matrix.float32_factors), 0, 0)
+    job.mirrored = matrix.cost > POOL_MIRROR_FROM_COST
+    _run(matrix)
 
-    A block is square, and its rows are `stride` apart. Returns a rough time in nanoseconds.
-    """
-    port = _port_at(place)
-    board[JOB + ROWS], board[JOB + ROWS + 1], board[JOB + ROWS + 2] = rows, height, height
-    board[JOB + POINTS], board[JOB + POINTS + 1], board[JOB + POINTS + 2] = points, width, width
-    board[JOB + FACTORS], board[JOB + FACTORS + 2] = factors, height
-    board[JOB + FACTORS + 1], board[JOB + OUT + 1] = (1, 1) if factors else (0, height)
-    board[JOB + OUT], board[JOB + OUT + 2], board[JOB + BOTTOM] = out, stride, height
-    board[JOB + MIRRORED] = not factors and port.cost > _MIRROR_FROM
-    cost: float = height * port.cost + 5
-    step = UNIT * (1 + int(_TASK_TIME / (UNIT * cost))) if port.stride else width
-    share_out(board, port.task, address_of(port.contexts), port.stride, width, step, cost)
-    return width * cost
+
+@subroutine
+def add_product(matrix: CompiledMatrix, factors: Any, rows: Any, points: Any, out: Any) -> None:
+    """Add factors @ K[rows][:, points] to `out`. Both `factors` and `out` point to float64."""
+    job = matrix.job
+    job.rows, job.points = rows, points
+    if matrix.is_float32:
+        for k in range(len(rows)):
+            matrix.float32_factors[k] = factors[k]
+    own_factors = untyped(matrix.float32_factors) if matrix.is_float32 else untyped(factors)
+    job.factors = as_array(own_factors, 1, len(rows))
+    job.product = as_array(out, 1, len(points) + UNIT)
+    job.mirrored = False
+    _run(matrix)
+
+
+@subroutine
+def _run(matrix: CompiledMatrix) -> None:
+    job = matrix.job
+    job.bottom = len(job.rows)
+    cost = len(job.rows) * matrix.cost + POOL_POINT_COST
+    length = len(job.points)
+    span = length if matrix.calls_python else UNIT * (1 + int(POOL_SPAN_TIME / (UNIT * cost)))
+    share_out(matrix.pool, matrix.task, untyped(job), length, span, cost)

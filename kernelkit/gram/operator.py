@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from kernelkit.arrays import EPSILON, Floats, Indices
-from kernelkit.gram.compiled import CompiledTask
 from kernelkit.gram.linear_terms import LinearTerms
+from kernelkit.runtime.jit.spin_pool import Task
 from kernelkit.runtime.lazy import cached_property
 
 
@@ -88,7 +88,7 @@ class Gram(ABC):
         """The same matrix without any shortcut for products, if then it is native."""
         return self
 
-    def compiled_task(self, threads: int) -> CompiledTask:
+    def compiled_task(self, threads: int) -> Task:
         """This operator as a compiled task, with room for so many threads to run it at once."""
         raise NotImplementedError
 

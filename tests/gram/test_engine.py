@@ -10,7 +10,6 @@ import kernelkit as kk
 from kernelkit.gram import bind
 from kernelkit.gram.backends.cpu import generate
 from kernelkit.gram.backends.cpu.fused import FusedGram
-from kernelkit.gram.backends.cpu.sweep import SOURCE
 from kernelkit.gram.operators.centred import CentredGram, WeightedGram
 from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.gram.plan import Metric
@@ -36,7 +35,7 @@ def test_compound_needs_one_matrix_product(fused):
     measures = [primitive.measure for primitive in gram.plan.primitives]
     assert measures == [Metric.SQUARED_DISTANCE, Metric.PRODUCT]
     assert len(gram.layout.dense) + len(gram.layout.stored) == 1
-    assert gram.layout.recipes[0, SOURCE] == 1
+    assert gram.layout.recipes[0]["source"] == 1
     P = rows @ rows.T
     expected = np.exp(-0.02 * squared_distances(rows, rows)) + (0.02 * P + 1) ** 3 * P
     assert_close(gram.block(), expected)
@@ -139,7 +138,7 @@ def test_operator_serves_any_rows_and_columns(name, path):
     assert np.array_equal(gram.matmul(np.ones(0), None, np.arange(0)), np.zeros(len(gram)))
 
 
-def test_float32_twin_is_close_but_coarser(fused):
-    coarse = kk.RBF(gamma=0.3)._gram(X + 1000, None).in_float32()
-    assert 1e-10 < np.abs(coarse.block() - K).max() < 1e-6
-    assert_close(coarse.matmul(1e50 * X), 1e50 * K @ X, 1e-5)
+def test_float32_operator_is_close_but_not_exact(fused):
+    float32 = kk.RBF(gamma=0.3)._gram(X + 1000, None).in_float32()
+    assert 1e-10 < np.abs(float32.block() - K).max() < 1e-6
+    assert_close(float32.matmul(1e50 * X), 1e50 * K @ X, 1e-5)

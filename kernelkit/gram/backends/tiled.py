@@ -10,8 +10,12 @@ from kernelkit.gram.operators.planned import PlannedGram, pairwise
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
 from kernelkit.runtime.threads import checkpoint, spans
-
-_TILE_SIDE = 512
+from kernelkit.tuning.smo import (
+    TILED_ENTRY_COST,
+    TILED_SIDE,
+    TILED_SMALLEST_SIDE,
+    TILED_USUAL_PRIMITIVES,
+)
 
 
 class TiledGram(PlannedGram):
@@ -26,9 +30,11 @@ class TiledGram(PlannedGram):
     ) -> None:
         super().__init__(plan, left, right)
         self.sources = sources or [None] * len(plan.primitives)
-        self.cost = 10.0 + len(plan.program.steps) + sum(measure.cost for measure in plan.opaque)
-        side = min((measure.tile_side for measure in plan.opaque), default=_TILE_SIDE)
-        self.side = max(32, int(side / max(1, len(plan.primitives) / 8) ** 0.5))
+        opaque_cost = sum(measure.cost for measure in plan.opaque)
+        self.cost = TILED_ENTRY_COST + len(plan.program.steps) + opaque_cost
+        side = min((measure.tile_side for measure in plan.opaque), default=TILED_SIDE)
+        crowding = max(1, len(plan.primitives) / TILED_USUAL_PRIMITIVES)
+        self.side = max(TILED_SMALLEST_SIDE, int(side / crowding**0.5))
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         block = np.empty((len(rows), len(columns)))

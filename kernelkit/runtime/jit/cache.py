@@ -11,6 +11,7 @@ from numbers import Number
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import platformdirs
 
 _IMPORTED_AT = time.time()
@@ -64,7 +65,7 @@ def sources_of(name: str) -> list[str]:
             constants = {
                 key: value
                 for key, value in namespace.items()
-                if isinstance(value, Number | str | tuple) and not key.startswith("_")
+                if isinstance(value, Number | str | tuple | np.dtype) and not key.startswith("_")
             }
             lines[name] += repr(constants)
             waiting |= {each for each in origins if each.startswith("kernelkit.")} - lines.keys()

@@ -1,9 +1,10 @@
-"""All that we use of numba's private interfaces. `compiler.py` imports it on first use.
+"""All that we use of numba's private interfaces. It is imported on first use.
 
 They let us keep machine code in files of our own, load it without importing numba's whole compiler,
 and compile in half the time.
 """
 
+import functools
 import pickle
 import re
 import sys
@@ -19,6 +20,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.sigutils import normalize_signature
+from numba.core.typing.templates import AttributeTemplate
 
 from kernelkit.runtime.jit import cache
 
@@ -57,6 +59,19 @@ def c_function(function: Any, signature: Any, options: dict[str, Any], key: str)
     callback._cache = _CacheFile(key)
     callback.compile()
     return callback
+
+
+@functools.cache
+def declare_attributes(numba_type: Any) -> None:
+    """Have numba ask the method `field_type` for the type of each attribute of `numba_type`."""
+
+    class Attributes(AttributeTemplate):  # type: ignore[misc]
+        key = numba_type
+
+        def generic_resolve(self, owner: Any, name: str) -> Any:
+            return owner.field_type(name)
+
+    numba.extending.infer_getattr(Attributes)
 
 
 class _CacheFile:

@@ -1,7 +1,7 @@
-"""Threads to which compiled code hands tasks, without going through Python.
+"""Threads among which compiled code shares out tasks, without going through Python.
 
-Waking a sleeping thread takes longer than many such tasks do, so the helpers spin on a shared
-array, the *board*, for as long as the compiled call lasts.
+Waking a sleeping thread takes longer than many such tasks do, so the helper threads spin on a
+shared counter for as long as the compiled call lasts.
 """
 
 import ctypes
@@ -10,80 +10,100 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from kernelkit.runtime.jit.compiler import ZERO, compile_callback, subroutine
+from kernelkit.runtime.jit.compiler import ZERO, subroutine
 from kernelkit.runtime.jit.pointers import (
-    address_of,
+    Function,
     atomic_add,
     atomic_read,
     atomic_swap,
+    call,
     invoke,
-    pack,
+    shared_counter,
 )
+from kernelkit.runtime.jit.records import Callee, Integers, Record, Records, Untyped, compile_entry
 from kernelkit.runtime.threads import checkpoint, run_with_helpers
-
-# What the helpers watch has a cache line to itself.
-_WAITING, _DISMISSED, _YIELD, _SIZE, _FINISHED = 0, 1, 2, 3, 16
-_TASK, _CONTEXTS, _STRIDE, _START, _STOP, _STEP, _POLL, _SINCE_POLL = range(32, 40)
-
-#: Places on the board: a task has failed; Python has raised; the table that tasks get as their job.
-FAILED, CANCELLED, JOB = 40, 41, 48
-
-_POLL_EVERY = 20_000_000  # nanoseconds of work
-_SPINS = 2000  # before a waiting thread offers its core to others
+from kernelkit.tuning.smo import (
+    POOL_CALLER_SPINS,
+    POOL_HELPER_SPINS,
+    POOL_POLL_TIME,
+    POOL_SPANS_A_THREAD,
+)
 
 if sys.platform == "win32":
-    _give_way = ctypes.windll.kernel32.SwitchToThread
+    _yield_core = ctypes.windll.kernel32.SwitchToThread
 else:
-    _give_way = ctypes.CDLL(None).sched_yield
-_GIVE_WAY = ctypes.cast(_give_way, ctypes.c_void_p).value or 0
-_on_two = ctypes.CFUNCTYPE(*[ctypes.c_ssize_t] * 3)
+    _yield_core = ctypes.CDLL(None).sched_yield
 _as_callback = ctypes.CFUNCTYPE(ctypes.c_ssize_t)
 
 
-class Crew:
-    """A thread that runs compiled code, and `size` − 1 helpers. `poll` is called now and then."""
+class Task(Record):
+    """A `function(context, job, start, stop)` that returns 0 on failure, and each thread's context.
 
-    def __init__(self, size: int, poll: Callable[[], None]) -> None:
-        self.size, self.board = size, np.zeros(JOB + 24, dtype=np.intp)
-        self.kept: list[Any] = []  # whatever compiled code knows only by its address
-        self._failures: list[BaseException] = []
+    The context holds the function's data and scratch memory. The job says what is wanted this time.
+    """
 
+    function: Callee
+    contexts: Records
+
+
+class SpinPool(Record):
+    """The calling thread and `threads` − 1 helpers. `poll` is called now and then."""
+
+    threads: int
+    poll: Callee
+    yield_core: Callee
+    waiting: Integers  # the number of spans that no thread has taken
+    finished: Integers  # the number of spans that are done
+    dismissed: Integers
+    # The work that is being shared out: `range(start, stop)`, in spans of `span`.
+    task: Task = None  # type: ignore[assignment]
+    job: Untyped = None
+    start: int = 0
+    stop: int = 0
+    span: int = 0
+    failed: bool = False  # a task has returned 0
+    cancelled: bool = False  # Python has raised an exception
+    time: float = 0.0  # nanoseconds of work, estimated from counts of operations
+    time_since_poll: float = 0.0
+
+    def __init__(self, threads: int, poll: Callable[[], None]) -> None:
         def check_in() -> None:
             checkpoint()
             poll()
 
-        self.board[_SIZE] = size
-        self.board[_YIELD], self.board[_POLL] = _GIVE_WAY, self.callback(check_in)
+        super().__init__(
+            threads=threads,
+            yield_core=_yield_core,
+            waiting=shared_counter(),
+            finished=shared_counter(),
+            dismissed=shared_counter(),
+        )
+        self._failures: list[BaseException] = []
+        self.poll = self.callback(check_in)  # this needs the memory to exist
+        self.memory.poll = ctypes.c_ssize_t.from_buffer(self.poll)
 
-    def callback(self, action: Callable[[], None]) -> int:
-        """The address of a C function that calls `action`. If that raises, so does `run`."""
-        answers = _answers(action, self.board, self._failures)
+    def callback(self, action: Callable[[], None]) -> Function:
+        """A C function that calls `action`. If that raises, so does `run`."""
+        answers = _answers(action, self.memory, self._failures)
         next(answers)
-        self.kept.append(_as_callback(answers.__next__))
-        return ctypes.c_void_p.from_buffer(self.kept[-1]).value or 0
+        return _as_callback(answers.__next__)
 
-    def hold(self, record: tuple[Any, ...], *more: Any) -> int:
-        """The address of a record. It lasts as long as the crew does, and so do `more` objects."""
-        self.kept += [record, more, packed := pack(record)]
-        return int(packed.ctypes.data)
-
-    def run(self, function: int, first: int, second: int) -> None:
-        """Call the C function at an address, on two integers."""
-        if self.size == 1:
-            _on_two(function)(first, second)
+    def run(self, function: Function, *records: Record) -> None:
+        """Call a compiled function, while the helpers wait for what it shares out."""
+        if self.threads == 1:
+            call(function, *records)
         else:
-            serve = _on_two(compile_callback(_serve, "intp(CPointer(intp), intp)"))
             run_with_helpers(
-                partial(_on_two(function), first, second), partial(serve, self.board.ctypes.data),
-                self.size - 1, dismiss=partial(self.board.put, _DISMISSED, 1),
-            )  # fmt: skip
+                partial(call, function, *records),
+                partial(call, compile_entry(_help), self),
+                self.threads - 1,
+                dismiss=partial(self.dismissed.fill, 1),
+            )
         if self._failures:
             raise self._failures.pop()
 
 
-def _answers(action: Callable[[], None], board: Any, failures: list[Any]) -> Iterator[int]:
+def _answers(action: Callable[[], None], pool: Any, failures: list[Any]) -> Iterator[int]:
     """A generator, since Ctrl-C would strike a function on entry, before its `try` could see it."""
     try:
         while True:
@@ -93,64 +113,60 @@ def _answers(action: Callable[[], None], board: Any, failures: list[Any]) -> Ite
         raise
     except BaseException as failure:
         failures.append(failure)
-        board[CANCELLED] = 1
+        pool.cancelled = True
     while True:
         yield 0
 
 
 @subroutine
-def _take_tasks(board: Any, thread: Any) -> None:
-    while atomic_read(board, _WAITING) > 0:
-        ticket = atomic_add(board, _WAITING, -1)
-        if ticket > 0:
-            start = board[_START] + (ticket - 1) * board[_STEP]
-            context = board[_CONTEXTS] + thread * board[_STRIDE]
-            job = address_of(board) + 8 * JOB
-            if not invoke(
-                board[_TASK], context, job, start, min(start + board[_STEP], board[_STOP])
-            ):
-                board[FAILED] = 1
-            atomic_add(board, _FINISHED, 1)
+def _take_spans(pool: SpinPool, thread: int) -> None:
+    while atomic_read(pool.waiting) > 0:
+        number = atomic_add(pool.waiting, -1) - 1
+        if number >= 0:
+            start = pool.start + number * pool.span
+            stop = min(start + pool.span, pool.stop)
+            if not invoke(pool.task.function, pool.task.contexts[thread], pool.job, start, stop):
+                pool.failed = True
+            atomic_add(pool.finished, 1)
 
 
-def _serve(board: Any, thread: int) -> int:
-    while not atomic_read(board, _DISMISSED):
-        for _ in range(_SPINS):
-            if atomic_read(board, _WAITING) > 0:
-                _take_tasks(board, thread)
-        invoke(board[_YIELD])
+def _help(pool: SpinPool, thread: int) -> int:
+    while not atomic_read(pool.dismissed):
+        for _ in range(POOL_HELPER_SPINS):
+            if atomic_read(pool.waiting) > 0:
+                _take_spans(pool, thread)
+        invoke(pool.yield_core)
     return 1
 
 
 @subroutine
-def spend(board: Any, nanoseconds: float) -> None:
+def spend(pool: SpinPool, nanoseconds: float) -> None:
     """Count work done, and let Python have its turn when that is due."""
-    board[_SINCE_POLL] += int(nanoseconds)
-    if board[_SINCE_POLL] > _POLL_EVERY:
-        board[_SINCE_POLL] = 0
-        invoke(board[_POLL])
+    pool.time += nanoseconds
+    pool.time_since_poll += nanoseconds
+    if pool.time_since_poll > POOL_POLL_TIME:
+        pool.time_since_poll = 0.0
+        invoke(pool.poll)
 
 
 @subroutine
-def share_out(
-    board: Any, task: int, contexts: int, stride: int, length: int, step: int, cost: float
-) -> None:
-    """Run a task on `range(length)` in spans of `step`, the last first, and wait for all of them.
+def share_out(pool: SpinPool, task: Task, job: Any, length: int, span: int, cost: float) -> None:
+    """Run a task on `range(length)` in spans, the last first, and wait for all of them.
 
-    Each thread has its own context, `stride` bytes on from the last. An item takes `cost` ns.
+    An item takes `cost` nanoseconds. Long work is done in batches, with a poll between them.
     """
-    board[_TASK], board[_CONTEXTS], board[_STRIDE], board[_STEP] = task, contexts, stride, step
-    batch = step * board[_SIZE] * (8 + int(_POLL_EVERY / (step * cost + 1)))
-    start = ZERO
-    while start < length and not board[CANCELLED]:
-        stop = min(start + batch, length)
-        board[_START], board[_STOP], board[_FINISHED] = start, stop, 0
-        count, spins = (stop - start + step - 1) // step, 0
-        atomic_swap(board, _WAITING, count)
-        _take_tasks(board, ZERO)
-        while atomic_read(board, _FINISHED) < count:
+    pool.task, pool.job, pool.span = task, job, span
+    batch = span * pool.threads * (POOL_SPANS_A_THREAD + int(POOL_POLL_TIME / (span * cost + 1)))
+    pool.stop = 0
+    while pool.stop < length and not pool.cancelled:
+        pool.start, pool.stop = pool.stop, min(pool.stop + batch, length)
+        count = (pool.stop - pool.start + span - 1) // span
+        pool.finished[0] = 0
+        atomic_swap(pool.waiting, count)
+        _take_spans(pool, ZERO)
+        spins = 0
+        while atomic_read(pool.finished) < count:
             spins += 1
-            if spins % (50 * _SPINS) == 0:
-                invoke(board[_YIELD])
-        spend(board, (stop - start) * cost)
-        start = stop
+            if spins % POOL_CALLER_SPINS == 0:
+                invoke(pool.yield_core)
+        spend(pool, (pool.stop - pool.start) * cost)

@@ -12,18 +12,30 @@ from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.formula.expression import INPUT, NUMBER
 from kernelkit.gram.backends.cpu.lanes import LANE_BYTES
 from kernelkit.gram.backends.cpu.layout import Layout
-from kernelkit.gram.backends.cpu.loop import Loop
+from kernelkit.gram.backends.cpu.loop import Area, Loop
 from kernelkit.gram.backends.cpu.primitives import TILE_ROWS
-from kernelkit.gram.compiled import UNIT, CompiledTask
 from kernelkit.gram.operators.planned import PlannedGram
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
+from kernelkit.runtime.jit.spin_pool import Task
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.memory import working_bytes
 from kernelkit.runtime.threads import run_all, spans, team, thread_count
+from kernelkit.tuning.costs import FLOP_COST
+from kernelkit.tuning.smo import (
+    LOOP_CHEAP_OPERATION_COST,
+    LOOP_ENTRY_COST,
+    LOOP_FEWEST_TASKS,
+    LOOP_FLOAT32_SPEEDUP,
+    LOOP_LONGEST_TASK,
+    LOOP_OPERATION_COST,
+    LOOP_SHORTEST_TASK,
+    LOOP_SUMMED_MIRROR_COST,
+    LOOP_TRANSPOSED_MIRROR_COST,
+    LOOP_USUAL_TASKS,
+    LOOP_WRITE_COST,
+)
 
-_SHORTEST_TASK, _LONGEST_TASK = 3e5, 3e7  # nanoseconds: worth waking a thread; quick to interrupt
-_USUAL_TASKS = 32
 _CHEAP = (np.add, np.subtract, np.multiply, np.negative, np.where, INPUT, NUMBER)
 
 
@@ -38,18 +50,23 @@ class FusedGram(PlannedGram):
         self.checked, self.is_compiled = checked, self.symmetric
         self.layout = Layout.choose(plan.primitives, self.sides, left, right)
         operations = [step.operation for step in plan.program.steps]
-        self.cost = 0.1 + self.layout.cost + sum(0.01 if o in _CHEAP else 0.5 for o in operations)
+        costs = [
+            LOOP_CHEAP_OPERATION_COST if o in _CHEAP else LOOP_OPERATION_COST for o in operations
+        ]
+        self.cost = LOOP_ENTRY_COST + self.layout.cost + sum(costs)
         self.dtype: np.dtype[Any] = np.dtype(np.float64)
 
     def in_float32(self) -> FusedGram | None:
-        return self._coarse if self.dtype == np.float64 else None
+        return self._float32 if self.dtype == np.float64 else None
 
     @cached_property
-    def _coarse(self) -> FusedGram:
-        twin = copy.copy(self)
-        twin.dtype, twin.cost, twin.checked = np.dtype(np.float32), self.cost / 2.5, False
-        vars(twin).pop("_loop", None)
-        return twin
+    def _float32(self) -> FusedGram:
+        gram = copy.copy(self)
+        gram.dtype = np.dtype(np.float32)
+        gram.cost = self.cost / LOOP_FLOAT32_SPEEDUP
+        gram.checked = False
+        vars(gram).pop("_loop", None)
+        return gram
 
     def rounding(self) -> Floats:
         if self.dtype == np.float64:
@@ -63,11 +80,8 @@ class FusedGram(PlannedGram):
             beyond = np.fmax(lengths / usual[len(usual) // 2], 1)
             return np.abs(self._diagonal) * np.finfo(np.float32).eps * beyond  # type: ignore[no-any-return]
 
-    def compiled_task(self, threads: int) -> CompiledTask:
-        loop = self._loop
-        scratches = [loop.scratch(UNIT, loop.most_lines) for _ in range(threads)]
-        contexts = np.array([loop.context(loop.left, loop.left, each) for each in scratches])
-        return CompiledTask(loop.address, contexts, (loop, scratches))
+    def compiled_task(self, threads: int) -> Task:
+        return self._loop.task(threads)
 
     @cached_property
     def _loop(self) -> Loop:
@@ -78,25 +92,28 @@ class FusedGram(PlannedGram):
         if not block.size:
             return block
         group = loop.group(loop.right, columns)
-        entries = self._task_entries(block.size / (1 + mirrored), self.cost + 1)
+        entries = self._task_entries(block.size / (1 + mirrored), self.cost + LOOP_WRITE_COST)
         side = math.sqrt(entries * (1 + mirrored))  # a square on the diagonal is half the work
         height = _round_up(min(side, len(rows)), group if mirrored else TILE_ROWS)
         width = height if mirrored else _round_up(entries / height, group)
         areas = [
-            (down.start, down.stop, across.start, across.stop)
+            Area(down.start, down.stop, across.start, across.stop)
             for down in spans(len(rows), height)
             for across in spans(len(columns), width)
             if not mirrored or down.start <= across.start
         ]
-        none = np.empty((0, 0), self.dtype)
-        sweep = loop.sweep(loop.left, loop.right, rows, columns, group, mirrored, none, block)
-        finite, block = all(run_all(sweep, areas)), block.astype(np.float64, copy=False)
+        sweep = loop.runner(
+            loop.left, loop.right, group, rows=rows, points=columns, mirrored=mirrored, block=block
+        )
+        finite = all(run_all(sweep, areas))
+        block = block.astype(np.float64, copy=False)
         return block if finite or not self.checked else self._checked_block(block, rows, columns)
 
     def mirrors(self, count: int) -> bool:
         # Unless the tile can be turned, an entry's second use takes a sum across the lanes.
         can_turn = LANE_BYTES // self.dtype.itemsize <= TILE_ROWS
-        return (0.01 if can_turn else 0.1) * count < self.cost
+        mirror_cost = LOOP_TRANSPOSED_MIRROR_COST if can_turn else LOOP_SUMMED_MIRROR_COST
+        return count * mirror_cost < self.cost
 
     def band_matmul(self, V: Floats, points: Indices | None, start: int, stop: int) -> Floats:
         """The part of `matmul(V, points, points)` that comes from one band of the triangle.
@@ -117,11 +134,13 @@ class FusedGram(PlannedGram):
         factors[:, : len(columns)] = V.T / scale
         product = np.zeros((count, _round_up(len(rows), loop.lanes)))
         group = loop.group(loop.left, rows)
-        entries = self._task_entries(len(rows) * len(columns), self.cost + 0.03 * count)
+        entries = self._task_entries(len(rows) * len(columns), self.cost + FLOP_COST * count)
         width = _round_up(entries / len(columns), group)
         cuts = [(max(s.start, start), min(s.stop, stop)) for s in spans(len(rows), width)]
-        areas = [(0, len(columns), left, right) for left, right in cuts[::-1] if left < right]
-        sweep = loop.sweep(loop.right, loop.left, columns, rows, group, mirrored, factors, product)
+        areas = [Area(0, len(columns), left, right) for left, right in cuts[::-1] if left < right]
+        # The loop adds Vᵀ @ Kᵀ, so its rows are our columns.
+        job = {"rows": columns, "points": rows, "factors": factors, "product": product}
+        sweep = loop.runner(loop.right, loop.left, group, mirrored=mirrored, **job)
         if mirrored:
             self._add_mirrored(sweep, areas, product)
         else:
@@ -132,12 +151,12 @@ class FusedGram(PlannedGram):
 
     @staticmethod
     @team()
-    def _add_mirrored(sweep: Any, areas: list[tuple[int, int, int, int]], product: Floats) -> None:
+    def _add_mirrored(sweep: Any, areas: list[Area], product: Floats) -> None:
         """Every task adds to the rows before its own, so each gets a sum to itself."""
 
-        def task(area: tuple[int, int, int, int]) -> Floats:
-            images = np.zeros((len(product), area[3]))
-            sweep(area, images)
+        def task(area: Area) -> Floats:
+            images = np.zeros((len(product), area.right))
+            sweep(area, images=images)
             return images
 
         with np.errstate(over="ignore", invalid="ignore"):
@@ -149,9 +168,9 @@ class FusedGram(PlannedGram):
     @staticmethod
     def _task_entries(entries: float, cost: float) -> float:
         time = entries * cost
-        if time < 3 * _SHORTEST_TASK:
+        if time < LOOP_FEWEST_TASKS * LOOP_SHORTEST_TASK:
             return entries
-        return min(max(time / _USUAL_TASKS, _SHORTEST_TASK), _LONGEST_TASK) / cost
+        return min(max(time / LOOP_USUAL_TASKS, LOOP_SHORTEST_TASK), LOOP_LONGEST_TASK) / cost
 
 
 def _round_up(value: float, unit: int) -> int:

@@ -11,7 +11,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from kernelkit.runtime.jit.compiler import instruction, processor
@@ -110,7 +109,7 @@ def total(typing: Any, lanes: Any) -> Any:
         element = args[0].type.element
         name = f"llvm.vector.reduce.fadd.v{lanes.count}f{lanes.dtype.bitwidth}"
         kind = ir.FunctionType(element, [element, args[0].type])
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        reduce = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
         return builder.call(reduce, [element(-0.0), args[0]], fastmath=("reassoc",))
 
     return lanes.dtype(lanes), emit

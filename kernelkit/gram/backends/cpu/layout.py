@@ -7,23 +7,30 @@ import attrs
 import numpy as np
 from scipy import sparse
 
-from kernelkit.arrays import Floats, Indices, Matrix
+from kernelkit.arrays import Floats, Matrix
 from kernelkit.data.table import as_dense
 from kernelkit.gram.backends.cpu.primitives import Side
-from kernelkit.gram.backends.cpu.sweep import BLOCK, DEPTH, METRIC, SOURCE, START
+from kernelkit.gram.backends.cpu.sweep import RECIPE
 from kernelkit.gram.plan import Metric, Primitive
 from kernelkit.gram.points import Points
-
-_SAMPLE = 256  # rows that the choices are based on; they change the speed, never the result
-_DIFFERENCES_UP_TO = 24  # columns; beyond them, a dot product's single operation a column wins
-_SHARING_FROM = 8  # columns
+from kernelkit.tuning.smo import (
+    LAYOUT_DIFFERENCES_UP_TO,
+    LAYOUT_NEAR_ORIGIN,
+    LAYOUT_SAMPLE_ROWS,
+    LAYOUT_SHARING_FROM,
+    LAYOUT_SPARSE_MARGIN,
+    LOOP_CHI2_COLUMNS,
+    LOOP_COLUMN_COST,
+    LOOP_SPARSE_ROW_COLUMNS,
+    LOOP_SPARSE_VALUE_COLUMNS,
+)
 
 
 @attrs.frozen(eq=False)
 class Layout:
     """The features of both sides, in blocks that primitives refer to by their recipes."""
 
-    recipes: Indices
+    recipes: Any  # a `RECIPE` for each primitive
     dense: list[list[Floats]]
     shiftable: list[bool]  # whether a dense block may be moved, on both sides alike
     stored: list[list[Matrix]]
@@ -39,7 +46,7 @@ class Layout:
         right: Points,
     ) -> "Layout":
         """Plan the primitives between two sets of points, given the features of each."""
-        recipes = np.full((len(primitives), 5), -1, dtype=np.intp)
+        recipes = np.full(len(primitives), -1, RECIPE)
         dense: list[list[Floats]] = []
         shiftable: list[bool] = []
         stored: list[list[Matrix]] = []
@@ -47,7 +54,7 @@ class Layout:
         products: dict[Any, int] = {}
         work, width = 0.0, 0
         for p in sorted(range(len(primitives)), key=lambda p: primitives[p].measure != 0):
-            primitive = primitives[p]
+            primitive, recipe = primitives[p], recipes[p]
             metric, view = primitive.measure, primitive.view
             assert isinstance(metric, Metric)
             pair = features[p]
@@ -55,31 +62,33 @@ class Layout:
             counts = [side.shape[0] for side in sides]
             columns = sides[0].shape[1]
             filled = float(np.dot([*map(_values_in_a_row, sides)], counts)) / sum(counts)
-            is_sparse = 2 * filled + 16 < columns
+            is_sparse = LOOP_SPARSE_VALUE_COLUMNS * filled + LAYOUT_SPARSE_MARGIN < columns
             sample = None if is_sparse else as_dense(_sample(sides[-1]))
             by_product = metric is Metric.SQUARED_DISTANCE and (
                 sample is None or _is_near_origin(sample)
             )
-            if by_product and view in products and columns >= _SHARING_FROM:
+            if by_product and view in products and columns >= LAYOUT_SHARING_FROM:
                 recipes[p] = recipes[products[view]]
-                recipes[p, SOURCE] = products[view]
+                recipe["source"] = products[view]
             elif sample is None:
-                recipes[p, [BLOCK, SOURCE]] = len(stored), p if metric.is_distance else -1
+                recipe["block"], recipe["source"] = len(stored), p if metric.is_distance else -1
                 stored.append([_as_sparse(side) for side in sides])
-                sides, work = stored[-1], work + 2 * filled + 8
+                work += LOOP_SPARSE_VALUE_COLUMNS * filled + LOOP_SPARSE_ROW_COLUMNS
             else:
-                from_norms = by_product and columns > _DIFFERENCES_UP_TO
-                recipes[p, [START, DEPTH, SOURCE]] = width, columns, p if from_norms else -1
+                from_norms = by_product and columns > LAYOUT_DIFFERENCES_UP_TO
+                recipe["start"], recipe["depth"] = width, columns
+                recipe["source"] = p if from_norms else -1
                 dense.append([as_dense(side) for side in sides])
                 shifts = metric in (Metric.SQUARED_DISTANCE, Metric.MANHATTAN) and not from_norms
                 shiftable.append(shifts)
-                work, width = work + columns * (8 if metric is Metric.CHI2 else 1), width + columns
-            recipes[p, METRIC] = metric
-            if recipes[p, SOURCE] >= 0:
+                work += columns * (LOOP_CHI2_COLUMNS if metric is Metric.CHI2 else 1)
+                width += columns
+            recipe["metric"] = metric
+            if recipe["source"] >= 0:
                 norms[p] = [points.row_sums(primitive) for points in (left, right)]
             if metric is Metric.PRODUCT:
                 products[view] = p
-        return cls(recipes, dense, shiftable, stored, norms, work * 0.025)
+        return cls(recipes, dense, shiftable, stored, norms, work * LOOP_COLUMN_COST)
 
     @property
     def sparse_width(self) -> int:
@@ -101,27 +110,27 @@ class Layout:
         norms = [np.zeros(count) if norm is None else norm[which] for norm in self.norms]
         with np.errstate(over="ignore"):
             return Side(
-                _joined(blocks, (count, 0), dtype, axis=1),
-                _joined(
+                dense=_joined(blocks, (count, 0), dtype, axis=1),
+                starts=_joined(
                     [b.indptr[None] + entries[k] for k, b in enumerate(stored)], (0, 0), np.intp
                 ),
-                _joined([b.indices + widths[k] for k, b in enumerate(stored)], (0,), np.uint32),
-                _joined([block.data for block in stored], (0,), dtype),
-                _joined([norm[None] for norm in norms], (0, 0), dtype),
+                columns=_joined(
+                    [b.indices + widths[k] for k, b in enumerate(stored)], (0,), np.uint32
+                ),
+                values=_joined([block.data for block in stored], (0,), dtype),
+                norms=_joined([norm[None] for norm in norms], (0, 0), dtype),
             )
 
 
 def _joined(arrays: list[Any], empty: tuple[int, ...], dtype: Any, axis: int = 0) -> Any:
-    """A read-only concatenation, which copies nothing if it need not."""
+    """A contiguous concatenation, which copies nothing if it need not."""
     if len(arrays) > 1:
         arrays = [np.concatenate(arrays, axis=axis, dtype=dtype, casting="unsafe")]
-    joined = np.require(arrays[0] if arrays else np.empty(empty), dtype, ["C", "A"]).view()
-    joined.flags.writeable = False
-    return joined
+    return np.require(arrays[0] if arrays else np.empty(empty), dtype, ["C", "A"])
 
 
 def _sample(rows: Matrix) -> Matrix:
-    return rows[:: max(1, rows.shape[0] // _SAMPLE)]
+    return rows[:: max(1, rows.shape[0] // LAYOUT_SAMPLE_ROWS)]
 
 
 def _values_in_a_row(rows: Matrix) -> float:
@@ -133,7 +142,9 @@ def _values_in_a_row(rows: Matrix) -> float:
 def _is_near_origin(sample: Floats) -> bool:
     """Whether neighbouring rows are about as far apart as they are long, so norms do not cancel."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.square(sample).sum() <= 8 * np.square(np.diff(sample, axis=0)).sum())
+        return bool(
+            np.square(sample).sum() <= LAYOUT_NEAR_ORIGIN * np.square(np.diff(sample, axis=0)).sum()
+        )
 
 
 def _as_sparse(rows: Matrix) -> Matrix:

@@ -5,7 +5,7 @@ then comes a line for each dense column, then one for each sparse column that th
 *tile* holds a primitive between `TILE_ROWS` rows and a strip, and stays in the L1 cache.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from kernelkit.gram.backends.cpu.lanes import (
 )
 from kernelkit.gram.plan import Metric
 from kernelkit.runtime.jit.compiler import inlined, subroutine
+from kernelkit.runtime.jit.records import IntegerVector, RealMatrix, RealVector, Record, array_of
 
 TILE_ROWS = 32
 
@@ -32,14 +33,26 @@ PRODUCT, MINIMUM, SQUARED_DISTANCE, MANHATTAN, CHI2 = np.array(list(Metric), dty
 CANCELLATION = 2.0**-7
 
 
-class Side(NamedTuple):
+class Side(Record):
     """The features of one set of points, for all primitives together."""
 
-    dense: Any  # a row a point
-    starts: Any  # a row of CSR pointers for each sparse block
-    columns: Any  # the blocks' columns do not overlap
-    values: Any
-    norms: Any  # a row a primitive: its distance from each point to the origin
+    dense: RealMatrix  # a row a point
+    starts: Annotated[Any, array_of(np.intp, 2)]  # a row of CSR pointers for each sparse block
+    columns: Annotated[Any, array_of(np.uint32, 1)]  # the blocks' columns do not overlap
+    values: RealVector
+    norms: RealMatrix  # a row a primitive: its distance from each point to the origin
+
+
+class Scratch(Record):
+    """The memory that one task works in."""
+
+    panels: RealMatrix  # a row a strip
+    norms: RealMatrix  # a row a primitive, a column a packed point
+    tiles: RealMatrix  # a row a primitive, and two spare ones
+    # The line of the panels for each sparse column; 0 if no packed point has it.
+    line_of: Annotated[Any, array_of(np.uint32, 1)]
+    block_lines: IntegerVector  # where each sparse block's lines start
+    blank: RealVector  # a zero for each line
 
 
 @inlined
@@ -154,12 +167,11 @@ def from_norms(cross: Any, norm: float, strip_norms: Any, tile: Any, offset: int
 
 
 @subroutine
-def redo_sparse(
-    metric: Any, side: Side, first: int, last: int, line_of: Any, start: int, stop: int,
-    blank: Any, panel: Any,
-) -> Any:  # fmt: skip
-    """The distances from the row stored at `first:last`, from differences with the lines
-    `start:stop` of the panel. `blank` is a zero for each line, and is left so."""
+def redo_sparse(metric: Any, side: Side, block: int, row: int, scratch: Scratch, panel: Any) -> Any:
+    """The distances from a sparse row, from its differences with the panel's lines."""
+    first, last = side.starts[block, row], side.starts[block, row + 1]
+    start, stop = scratch.block_lines[block], scratch.block_lines[block + 1]
+    line_of, blank = scratch.line_of, scratch.blank
     outside = zero = spread(panel, 0)
     for k in range(first, last):
         if line_of[side.columns[k]]:

@@ -21,12 +21,16 @@ from kernelkit.gram.backends.cpu.lanes import (
 from kernelkit.gram.plan import Opaque
 from kernelkit.runtime.jit.compiler import compile_function, subroutine
 from kernelkit.runtime.threads import run_all, spans
+from kernelkit.tuning.smo import (
+    SUBSEQUENCE_ENTRY_COST,
+    SUBSEQUENCE_TASK_CELLS,
+    SUBSEQUENCE_TILE_SIDE,
+)
 
 #: The time for one pair of strings grows with the product of their lengths.
 LONGEST = 10_000
 
 _LANES = LANE_BYTES // 8
-_TASK_CELLS = 5e6  # of the recursion, for each lane
 _SIGNATURE = "void(f8[::1], intp[::1], b1, f8[:, ::1], f8, f8[:, ::1], f8[:, ::1])"
 
 
@@ -37,9 +41,9 @@ class CommonSubsequences(Opaque):
     length: int
     decay: float
 
-    cost = 2000.0
+    cost = SUBSEQUENCE_ENTRY_COST
     thread_safe = True
-    tile_side = 2048  # many strings at once make strips of like lengths
+    tile_side = SUBSEQUENCE_TILE_SIDE
 
     def block(self, x: Matrix, y: Matrix) -> Floats:
         rows, strips = _Sorted(x), _Sorted(y)
@@ -48,7 +52,7 @@ class CommonSubsequences(Opaque):
         for strip in spans(len(y), _LANES)[::-1]:
             height = strip.stop if x is y else len(x)
             cells = rows.starts[: height + 1] * strips.lengths[strip.stop - 1] * self.length
-            cuts = np.flatnonzero(np.diff(cells[:-1] // _TASK_CELLS, prepend=-1))
+            cuts = np.flatnonzero(np.diff(cells[:-1] // SUBSEQUENCE_TASK_CELLS, prepend=-1))
             tasks += [(slice(a, b), strip) for a, b in zip(cuts, [*cuts[1:], height], strict=True)]
 
         def task(area: tuple[slice, slice]) -> None:

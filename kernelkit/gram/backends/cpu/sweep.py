@@ -5,7 +5,7 @@ new kernel compiles only its own few lines. Points are packed a *group* of strip
 every row is swept past the group while its panels are in the L2 cache.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from kernelkit.gram.backends.cpu.primitives import (
     PRODUCT,
     SQUARED_DISTANCE,
     TILE_ROWS,
+    Scratch,
     Side,
     fill_dense,
     fill_sparse,
@@ -22,38 +23,31 @@ from kernelkit.gram.backends.cpu.primitives import (
     one_row,
     redo_sparse,
 )
-from kernelkit.gram.compiled import BOTTOM, FACTORS, IMAGES, MIRRORED, OUT, POINTS, ROWS, TOP
-from kernelkit.runtime.jit.compiler import compile_callback, inlined, subroutine
-from kernelkit.runtime.jit.pointers import TASK_SIGNATURE, invoke, matrix_at, vector_at
+from kernelkit.gram.compiled import Job
+from kernelkit.runtime.jit.compiler import subroutine
+from kernelkit.runtime.jit.pointers import invoke
+from kernelkit.runtime.jit.records import Callee, Reals, Record, array_of
 
-#: The fields of a recipe, which says how to compute one primitive. BLOCK is its sparse block, or
-#: −1 for DEPTH dense columns from START. SOURCE is −1 for a direct sum; for a distance taken from
-#: norms it is the primitive whose tile holds the cross term, which may be this one.
-METRIC, BLOCK, START, DEPTH, SOURCE = range(5)
-
+#: How to compute one primitive. `block` is its sparse block, or −1 for `depth` dense columns from
+#: `start`. `source` is −1 for a direct sum; for a distance taken from norms it is the primitive
+#: whose tile holds the cross term, which may be this one.
+RECIPE = np.dtype([(name, np.intp) for name in ("metric", "block", "start", "depth", "source")])
 
 #: Marks an index as not negative, which spares numba's test for one that counts from the end.
 _at = np.uintp
 
-#: The float type of the loop. It is compiled with each.
-real: Any = np.float64
-
 _TILE_LINES = np.arange(TILE_ROWS)
 
-#: A context describes the formula's numbers, the recipes, the swept side, the packed side and the
-#: scratch, and ends with the formula's address.
-_NUMBERS, _RECIPES, _SWEPT, _PACKED, _SCRATCH, _FORMULA = 3 * np.array([0, 1, 2, 7, 12, 18])
 
+class Context(Record):
+    """What one thread needs to run the loop, whatever the job."""
 
-class Scratch(NamedTuple):
-    """The memory that one task works in."""
-
-    panels: Any  # a row a strip
-    norms: Any  # a row a primitive, a column a packed point
-    tiles: Any  # a row a primitive, and two spare ones
-    line_of: Any  # the line of the panels for each sparse column; 0 if no packed point has it
-    block_lines: Any  # where each sparse block's lines start
-    blank: Any  # a zero for each line
+    formula: Callee
+    numbers: Reals  # the formula's
+    recipes: Annotated[Any, array_of(RECIPE, 1)]
+    swept: Side  # the job's rows are of this side
+    packed: Side  # and its points of this one
+    scratch: Scratch
 
 
 @subroutine
@@ -73,8 +67,9 @@ def _pack(side: Side, points: Any, scratch: Scratch) -> None:
     scratch.block_lines[len(side.starts)] = lines
     for strip in range(strips):
         panel = panels[strip]
-        for k in range(lines * lanes if len(side.starts) else 0):
-            panel[k] = 0
+        if len(side.starts):
+            for k in range(lines * lanes):
+                panel[k] = 0
         whole = min(lanes, len(points) - strip * lanes) // 8 * 8 if width >= 8 else 0
         for lane in range(0, whole, 8):
             eight = points[strip * lanes + lane :]
@@ -85,8 +80,9 @@ def _pack(side: Side, points: Any, scratch: Scratch) -> None:
                 )
         for lane in range(lanes):
             point = points[min(strip * lanes + lane, len(points) - 1)]
-            for k in range(0 if lane < whole else width):
-                panel[_at((1 + k) * lanes + lane)] = side.dense[point, k]
+            if lane >= whole:
+                for k in range(width):
+                    panel[_at((1 + k) * lanes + lane)] = side.dense[point, k]
             for block in range(len(side.starts)):
                 for k in range(side.starts[block, point], side.starts[block, point + 1]):
                     panel[line_of[side.columns[k]] * lanes + lane] = side.values[k]
@@ -103,23 +99,24 @@ def _unpack(side: Side, points: Any, line_of: Any) -> None:
 
 
 @subroutine
-def _fill_tiles(recipes: Any, side: Side, rows: Any, strip: int, scratch: Scratch) -> None:
+def _fill_tiles(context: Context, rows: Any, strip: int) -> None:
     """Compute every primitive between `rows` and one strip."""
+    recipes, side, scratch = context.recipes, context.swept, context.scratch
     panel, tiles, lanes = scratch.panels[strip], scratch.tiles, lane_count(scratch.tiles)
     for p in range(len(recipes)):
-        metric, block, source = recipes[p, METRIC], recipes[p, BLOCK], recipes[p, SOURCE]
+        metric, block, source = recipes[p].metric, recipes[p].block, recipes[p].source
         if source == p and metric == SQUARED_DISTANCE:
             metric = PRODUCT
         if source >= 0 and source != p:
             continue
         if block < 0:
             fill_dense(
-                metric, side.dense, rows, recipes[p, START], recipes[p, DEPTH], panel, tiles[p]
+                metric, side.dense, rows, recipes[p].start, recipes[p].depth, panel, tiles[p]
             )
         else:
             fill_sparse(metric, side, block, rows, scratch.line_of, panel, tiles[p])
     for p in range(len(recipes)):
-        block, start, source = recipes[p, BLOCK], recipes[p, START], recipes[p, SOURCE]
+        block, start, source = recipes[p].block, recipes[p].start, recipes[p].source
         if source < 0:
             continue
         tile, strip_norms = tiles[p], load(scratch.norms[p], strip * lanes)
@@ -129,13 +126,9 @@ def _fill_tiles(recipes: Any, side: Side, rows: Any, strip: int, scratch: Scratc
                 continue
             if block < 0:
                 offset, at = row * side.dense.shape[1] + start, (1 + start) * lanes
-                exact = one_row(SQUARED_DISTANCE, side.dense, offset, recipes[p, DEPTH], panel, at)
+                exact = one_row(SQUARED_DISTANCE, side.dense, offset, recipes[p].depth, panel, at)
             else:
-                exact = redo_sparse(
-                    recipes[p, METRIC], side, side.starts[block, row], side.starts[block, row + 1],
-                    scratch.line_of, scratch.block_lines[block], scratch.block_lines[block + 1],
-                    scratch.blank, panel,
-                )  # fmt: skip
+                exact = redo_sparse(recipes[p].metric, side, block, row, scratch, panel)
             store(tile, i * lanes, exact)
 
 
@@ -147,17 +140,19 @@ def _write(tile: Any, i: int, height: int, j: int, width: int, mirror: bool, out
         poison = poison + load(tile, a * lanes) * spread(tile, 0)
         if width == lanes:
             store(out, (i + a) * stride + j, load(tile, a * lanes))
-        for b in range(0 if width == lanes else width):
-            out[_at(i + a), _at(j + b)] = tile[_at(a * lanes + b)]
+        else:
+            for b in range(width):
+                out[_at(i + a), _at(j + b)] = tile[_at(a * lanes + b)]
     whole = width // 8 * 8 if mirror and height % 8 == 0 else 0
     for b in range(0, whole, 8):
         for a in range(0, height, 8):
             transpose(
                 tile, _TILE_LINES, lanes, a * lanes + b, out, (j + b) * stride + i + a, stride
             )
-    for b in range(whole, width if mirror else 0):
-        for a in range(height):
-            out[_at(j + b), _at(i + a)] = tile[_at(a * lanes + b)]
+    if mirror:
+        for b in range(whole, width):
+            for a in range(height):
+                out[_at(j + b), _at(i + a)] = tile[_at(a * lanes + b)]
     return total(poison) == 0  # type: ignore[no-any-return]
 
 
@@ -196,28 +191,11 @@ def _accumulate_mirror(tiles: Any, V: Any, i: int, height: int, j: int, out: Any
             out[_at(c), _at(i + a)] += total(load(tile, a * lanes) * factors)
 
 
-@inlined
-def _side_at(context: Any, place: int, real: Any) -> Side:
-    return Side(
-        matrix_at(context, place, real), matrix_at(context, place + 3, np.intp),
-        vector_at(context, place + 6, np.uint32), vector_at(context, place + 9, real),
-        matrix_at(context, place + 12, real),
-    )  # fmt: skip
-
-
-def _sweep(context: Any, job: Any, left: int, right: int) -> int:
-    """The task that `gram/compiled.py` describes. The rows are swept, and the points are packed."""
-    recipes, formula = matrix_at(context, _RECIPES, np.intp), context[_FORMULA]
-    swept, packed = _side_at(context, _SWEPT, real), _side_at(context, _PACKED, real)
-    scratch = Scratch(
-        matrix_at(context, _SCRATCH, real), matrix_at(context, _SCRATCH + 3, real),
-        matrix_at(context, _SCRATCH + 6, real), vector_at(context, _SCRATCH + 9, np.uint32),
-        vector_at(context, _SCRATCH + 12, np.intp), vector_at(context, _SCRATCH + 15, real),
-    )  # fmt: skip
-    rows, points = vector_at(job, ROWS, np.intp), vector_at(job, POINTS, np.intp)
-    V, block = matrix_at(job, FACTORS, real), matrix_at(job, OUT, real)
-    out, images = matrix_at(job, OUT, np.float64), matrix_at(job, IMAGES, np.float64)
-    top, bottom, mirrored = job[TOP], job[BOTTOM], job[MIRRORED] != 0
+def sweep(context: Context, job: Job, left: int, right: int) -> int:
+    """Do a job for its points from `left` to `right`. The rows are swept, and the points packed."""
+    packed, scratch = context.packed, context.scratch
+    rows, points, V, block = job.rows, job.points, job.factors, job.block
+    top, bottom, mirrored = job.top, job.bottom, job.mirrored
     lanes, tile, finite = lane_count(V), scratch.tiles[0], True
     group = len(scratch.panels) * lanes
     for start in range(left, right, group):
@@ -227,23 +205,17 @@ def _sweep(context: Any, job: Any, left: int, right: int) -> int:
         for i in range(top, end, TILE_ROWS):
             height, above = min(TILE_ROWS, end - i), mirrored and i < start
             for j in range(start, stop, lanes):
-                _fill_tiles(recipes, swept, rows[i : i + height], (j - start) // lanes, scratch)
-                invoke(formula, context[_SCRATCH + 6], context[_NUMBERS], height * lanes)
+                _fill_tiles(context, rows[i : i + height], (j - start) // lanes)
+                invoke(context.formula, scratch.tiles, context.numbers, height * lanes)
                 if not len(V):
                     finite &= _write(tile, i, height, j, min(lanes, stop - j), above, block)
                     continue
-                _accumulate(tile, scratch.tiles[-1], V, i, height, j, out)
+                _accumulate(tile, scratch.tiles[-1], V, i, height, j, job.product)
                 if above:
-                    _accumulate_mirror(scratch.tiles, V, i, height, j, images)
+                    _accumulate_mirror(scratch.tiles, V, i, height, j, job.images)
         if mirrored and not len(V) and top <= start < bottom:
             for i in range(start, stop):
                 for j in range(start, i):
                     block[i, j] = block[j, i]
         _unpack(packed, points[start:stop], scratch.line_of)
     return finite
-
-
-def compile_sweep(dtype: np.dtype[Any]) -> int:
-    """The address of the loop for float32 or float64."""
-    kind: Any = dtype.type
-    return compile_callback(_sweep, TASK_SIGNATURE, real=kind)

@@ -14,9 +14,9 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.backends.dask.cluster import Cluster, Scattered
 from kernelkit.gram.backends.dask.symmetric import symmetric_share
-from kernelkit.gram.compiled import CompiledTask
 from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.gram.operator import Gram
+from kernelkit.runtime.jit.spin_pool import Task
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import spans, team
 from kernelkit.tuning.runtime import (
@@ -45,7 +45,7 @@ class DaskGram(Gram):
         one_round = len(local) * DASK_SMO_ROUND_COLUMNS * local.cost
         self.is_compiled = local.is_compiled and one_round <= DASK_REMOTE_TIME
 
-    def compiled_task(self, threads: int) -> CompiledTask:
+    def compiled_task(self, threads: int) -> Task:
         return self.local.compiled_task(threads)
 
     def diagonal(self) -> Floats:

@@ -6,19 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.gram.compiled import open_port
+from kernelkit.gram.compiled import UNIT, compiled_matrix
 from kernelkit.gram.operator import Gram
-from kernelkit.runtime.jit.compiler import compile_callback
-from kernelkit.runtime.jit.spin_pool import Crew
+from kernelkit.runtime.jit.pointers import aligned, shared_counter
+from kernelkit.runtime.jit.records import compile_entry
+from kernelkit.runtime.jit.spin_pool import SpinPool
 from kernelkit.runtime.threads import run_all, thread_count
 from kernelkit.solvers.linalg.precision import COARSER
 from kernelkit.solvers.qp.problems import Outcomes, Problems
-from kernelkit.solvers.qp.smo.outer_loop import Orders, attempt_each
-from kernelkit.solvers.qp.smo.pair_steps import compile_steps
-from kernelkit.solvers.qp.smo.workspace import Workspace, allocate
-
-_THREADED_FROM = 6e5  # nanoseconds for the problems' matrices
-_VARIABLES_FOR_A_HELPER = 600
+from kernelkit.solvers.qp.smo.outer_loop import Queue, solve_queue
+from kernelkit.solvers.qp.smo.pair_steps import take_steps
+from kernelkit.solvers.qp.smo.state import ActiveSet, Change, Solver, Variables, WorkingSet
+from kernelkit.solvers.qp.smo.working_set import longest_row
+from kernelkit.tuning.smo import (
+    SMO_OVERHEAD_VARIABLES,
+    SMO_PROBLEMS_A_THREAD,
+    SMO_THREADED_FROM,
+    SMO_VARIABLES_A_HELPER,
+)
 
 
 class Matrices(NamedTuple):
@@ -36,6 +41,11 @@ class Matrices(NamedTuple):
     descent: Gram
     float32_error: float
     compiled: bool
+
+    @property
+    def dtype(self) -> type:
+        """The float type of `descent`."""
+        return np.float32 if self.float32_error else np.float64
 
 
 class Stopping(NamedTuple):
@@ -59,33 +69,75 @@ def run_smo(
     A problem is left when it meets `tol`, stalls, or has spent its budget in nanoseconds. One that
     meets an entry that is not finite is left as it was, with a gap of NaN.
     """
-    exact, fast, blur, native = matrices
-    tol, budgets, poll = stopping
-    dtype, rounding, sizes = np.float32 if blur else np.float64, exact.rounding(), problems.sizes
-    roughness = np.sqrt(np.fmax(fast.rounding(), COARSER * rounding)) if blur else rounding
-    compiled, steps = compile_callback(attempt_each, "intp(intp, intp)"), compile_steps(dtype)
+    exact = matrices.exact
+    point_errors = rounding = exact.rounding()
+    if matrices.float32_error:
+        point_errors = np.sqrt(np.fmax(matrices.descent.rounding(), COARSER * rounding))
+    # Compiled before other threads start, since they would only wait for it.
+    outer_loop = compile_entry(solve_queue)
+    compile_entry(take_steps, matrices.dtype)
 
-    def solve(queue: Indices, claimed: Indices, threads: int) -> None:
-        crew = Crew(threads, poll)
-        port = open_port(exact, crew, np.float64, native)
-        orders = Orders(
-            queue, len(queue), claimed, *problems[:3], *problems.box, beta, budgets, outcomes,
-            rounding, roughness, port, open_port(fast, crew, dtype, native) if blur else port,
-            float(tol), float(blur),
-        )  # fmt: skip
-        addresses, memory = allocate(int(sizes[queue[0]]), dtype)
-        work = Workspace(crew.board, steps, int(blur > 0), *addresses)
-        crew.run(compiled, crew.hold(orders), crew.hold(work, memory))
+    def queue_of(numbers: Indices) -> Queue:
+        return Queue(
+            numbers=numbers,
+            taken=shared_counter(),
+            starts=problems.starts,
+            points=problems.points,
+            targets=problems.targets,
+            lower=problems.box.lower,
+            upper=problems.box.upper,
+            beta=beta,
+            rounding=rounding,
+            budgets=stopping.budgets,
+            outcomes=outcomes,
+        )
 
-    numbers = numbers[np.argsort(-sizes[numbers], kind="stable")]
-    times = np.square(sizes[numbers] + 100.0) * exact.cost
-    threads = thread_count() if times.sum() > _THREADED_FROM else 1
-    # A problem that would hold up the others gets all threads to itself.
-    alone = int(np.count_nonzero(times > times.sum() / (2.5 * threads))) if threads > 1 else 0
-    alone = alone if exact.thread_safe else len(numbers)
-    if alone:
-        helpers = min(threads - 1, sizes[numbers[0]] // _VARIABLES_FOR_A_HELPER) if native else 0
-        solve(numbers[:alone], np.zeros(1, np.intp), 1 + helpers)
-    if len(rest := numbers[alone:]):
-        claimed = np.zeros(1, np.intp)
-        run_all(lambda _: solve(rest, claimed, 1), range(min(threads, len(rest))))
+    def work_through(queue: Queue, size: int, threads: int) -> None:
+        pool = SpinPool(threads, stopping.poll)
+        pool.run(outer_loop, queue, _new_solver(matrices, pool, size, point_errors, stopping.tol))
+
+    sizes = problems.sizes[numbers]
+    order = (-sizes).argsort(kind="stable")
+    numbers, sizes = numbers[order], sizes[order]
+    threads, large = _share_threads(sizes, exact)
+    if large:  # these are solved in turn, with all threads on each product
+        size = int(sizes[0])
+        helpers = min(threads - 1, size // SMO_VARIABLES_A_HELPER) if matrices.compiled else 0
+        work_through(queue_of(numbers[:large]), size, 1 + helpers)
+    if large < len(numbers):  # and these side by side, each on one thread
+        queue, size = queue_of(numbers[large:]), int(sizes[large])
+        run_all(lambda _: work_through(queue, size, 1), range(min(threads, len(queue.numbers))))
+
+
+def _share_threads(sizes: Indices, gram: Gram) -> tuple[int, int]:
+    """How many threads to use, and how many problems are so large as to hold up the others."""
+    lengths = sizes + SMO_OVERHEAD_VARIABLES
+    total = lengths.dot(lengths) * gram.cost
+    threads = thread_count() if total > SMO_THREADED_FROM else 1
+    if threads == 1 or not gram.thread_safe:
+        return threads, len(sizes)
+    times = np.square(lengths) * gram.cost
+    return threads, int(np.count_nonzero(times > total / (SMO_PROBLEMS_A_THREAD * threads)))
+
+
+def _new_solver(
+    matrices: Matrices, pool: SpinPool, size: int, point_errors: Floats, tol: float
+) -> Solver:
+    """A solver with room for problems of up to `size` variables."""
+    exact = descent = compiled_matrix(matrices.exact, pool, np.float64, matrices.compiled)
+    if matrices.float32_error:
+        descent = compiled_matrix(matrices.descent, pool, np.float32, matrices.compiled)
+    side = longest_row(size)
+    return Solver(
+        pool=pool,
+        exact=exact,
+        descent=descent,
+        float32_error=matrices.float32_error,
+        point_errors=point_errors,
+        take_steps=compile_entry(take_steps, matrices.dtype),
+        tol=tol,
+        variables=Variables.with_arrays(size),
+        active=ActiveSet.with_arrays(size),
+        working=WorkingSet.with_arrays(side, block=aligned((side, side), matrices.dtype)),
+        change=Change.with_arrays(size + UNIT),
+    )

@@ -1,130 +1,193 @@
-"""SMO from start to finish in compiled code: descents, and the measurements between them."""
+"""The outer loop of SMO: descents, and the measurements of the KKT gap between them.
+
+A descent may work in float32, and looks only at its active set, so it can't tell that the problem
+is solved. Only a measurement in float64, over all variables, ends the loop.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 
-from kernelkit.runtime.jit.compiler import ZERO, subroutine
-from kernelkit.runtime.jit.pointers import Doubles, Integers, atomic_add, record_reader
-from kernelkit.runtime.jit.spin_pool import CANCELLED, FAILED
+from kernelkit.runtime.jit.compiler import subroutine
+from kernelkit.runtime.jit.pointers import atomic_add
+from kernelkit.runtime.jit.records import Doubles, Integers, IntegerVector, Record, array_of
+from kernelkit.runtime.jit.spin_pool import spend
 from kernelkit.solvers.qp.box import goal_for, measure_point
+from kernelkit.solvers.qp.problems import OUTCOME
 from kernelkit.solvers.qp.smo.active_set import EVERYTHING, SAMPLE, VIOLATORS, activate
-from kernelkit.solvers.qp.smo.block_descent import descend
-from kernelkit.solvers.qp.smo.residuals import refresh_exactly, refresh_roughly
-from kernelkit.solvers.qp.smo.workspace import workspace_at
+from kernelkit.solvers.qp.smo.descent import descend, float32_uncertainty
+from kernelkit.solvers.qp.smo.residuals import refresh_in_float32, refresh_in_float64
+from kernelkit.solvers.qp.smo.state import Solver, Variables
+from kernelkit.tuning.smo import (
+    SMO_DESCENT_COST,
+    SMO_DESCENT_VARIABLE_COST,
+    SMO_GOAL_SHARE,
+    SMO_MOST_FLOAT32_MEASUREMENTS,
+    SMO_STAGE_GAP_SHARES,
+    SMO_STAGED_FROM,
+    SMO_SUM_DRIFT,
+)
 
-GAP, NOISE, INTERCEPT, OBJECTIVE, STEPS, TIME = range(6)
-_STAGED_FROM = 6000  # variables
-_MOST_MEASUREMENTS = 8  # in float32; a problem that needs more needs float64
 
+class Queue(Record):
+    """Problems laid end to end as in `Problems`, and the numbers of those to solve."""
 
-class Orders(NamedTuple):
-    """A queue of problems, from which all threads take their next by counting up `claimed`."""
-
-    queue: Integers
-    length: int
-    claimed: Integers
-    starts: Integers  # these five are the fields of `Problems`
+    numbers: IntegerVector
+    taken: Integers  # a counter that all threads share: how many of the numbers they have taken
+    starts: Integers
     points: Integers
     targets: Doubles
     lower: Doubles
     upper: Doubles
     beta: Doubles
-    budgets: Doubles
-    outcomes: Doubles
-    rounding: Doubles  # for each point: the exact operator's, and the root of the fast one's
-    roughness: Doubles
-    exact: int  # the addresses of their ports
-    fast: int
-    tol: float
-    blur: float
+    rounding: Doubles  # for each point
+    budgets: Doubles  # for each problem
+    outcomes: Annotated[Any, array_of(OUTCOME, 1)]
 
 
-_orders_at = record_reader(Orders)
-
-
-def attempt_each(given: int, table: int) -> int:
-    """Work through the `Orders` at one address, in the `Workspace` at another."""
-    orders, work = _orders_at(given), workspace_at(table)
-    board, beta, blur = work.board, work.beta, orders.blur
-    while not board[CANCELLED]:
-        ticket = atomic_add(orders.claimed, 0, 1)
-        if ticket >= orders.length:
+def solve_queue(queue: Queue, solver: Solver) -> int:
+    """Solve one problem after another, until the queue is empty."""
+    while not solver.pool.cancelled:
+        place = atomic_add(queue.taken, 1)
+        if place >= len(queue.numbers):
             break
-        number, board[FAILED] = orders.queue[ticket], 0
-        first, size = orders.starts[number], orders.starts[number + 1] - orders.starts[number]
-        twins, cold, total = _take_up(given, table, first, size)
-        outcomes, row, budget = orders.outcomes, number * (TIME + 1), orders.budgets[number]
-        stage = ZERO + (EVERYTHING if size < _STAGED_FROM else SAMPLE if cold else VIOLATORS)
-        active, measurements, stuck = ZERO, 0, False
-        slop, last_gap = 0.0 if blur else np.inf, np.inf
-        time = drift = noise = 0.0
-        while not board[CANCELLED]:
-            squared_distance = gap = b = 0.0
-            if blur:
-                time += refresh_roughly(table, orders.fast, size, active, twins)
-                for k in range(size):
-                    squared_distance += (beta[k] - work.exact_at[k]) * (beta[k] - work.exact_at[k])
-            if cold or blur:
-                gap, _, b, _ = _measure(table, size)
-            reach = max(goal_for(orders.tol, noise), 4 * blur * math.sqrt(squared_distance))
-            if stuck or time > budget or not gap > reach:
-                _restore_sum(table, size, total)
-                slop, spent = refresh_exactly(
-                    table, orders.exact, size, twins, drift > 1e-10, orders.roughness, slop
-                )
-                gap, noise, b, outcomes[row + OBJECTIVE] = _measure(table, size)
-                gap = np.nan if math.isnan(slop) or board[FAILED] else gap
-                time, measurements, drift = time + spent, measurements + 1, drift + noise
-                outcomes[row + GAP], outcomes[row + NOISE] = gap, noise
-                outcomes[row + INTERCEPT], outcomes[row + TIME] = b, time
-                stalled = measurements == _MOST_MEASUREMENTS or gap > last_gap if blur else stuck
-                if stalled or time > budget or not gap > goal_for(orders.tol, noise):
-                    for k in range(0 if math.isnan(gap) else size):
-                        orders.beta[first + k] = beta[k]
+        number = queue.numbers[place]
+        _load_problem(solver, queue, number)
+        while not solver.pool.cancelled:
+            _estimate_gap(solver)
+            if _needs_measuring(solver):
+                _measure_gap(solver)
+                if _should_stop(solver):
+                    _store_result(solver, queue, number)
                     break
-                last_gap, squared_distance = gap, 0.0
-            outcomes[row + GAP], cold = gap, False
-            aim = gap / 4 if stage == SAMPLE else gap / 10 if stage == VIOLATORS else 0.0
-            active, steps, spent = descend(
-                table, orders.fast, size, activate(table, size, stage, b), twins,
-                max(aim, 0.9 * goal_for(orders.tol, noise)), blur, squared_distance, budget - time,
-            )  # fmt: skip
-            outcomes[row + STEPS] += steps
-            stuck = (steps == 0) & (stage == EVERYTHING) | (board[FAILED] != 0)
-            time, stage = time + spent + 20 * size + 1e4, min(stage + 1, EVERYTHING)
+            queue.outcomes[number].gap = solver.gap  # for the progress bar
+            _descend_one_stage(solver)
     return 1
 
 
 @subroutine
-def _take_up(given: int, table: int, first: int, size: int) -> tuple[int, bool, float]:
-    """Copy a problem in. Returns its number of repeated points, whether all is 0, and its sum."""
-    orders, work = _orders_at(given), workspace_at(table)
-    twins, cold, total, last = 0, True, 0.0, -1
-    for k in range(size):
-        point, beta = orders.points[first + k], orders.beta[first + k]
-        work.points[k], work.beta[k], work.rounding[k] = point, beta, orders.rounding[point]
-        work.lower[k], work.upper[k] = orders.lower[first + k], orders.upper[first + k]
-        work.targets[k] = work.rough[k] = orders.targets[first + k]
-        work.rough_at[k], work.exact_at[k], work.exact[k] = 0, 0, np.nan
-        twins, cold, total, last = twins + (point == last), cold & (beta == 0), total + beta, point
-    return twins, cold, total
+def _load_problem(solver: Solver, queue: Queue, number: int) -> None:
+    """Copy a problem in. Its residuals start as those of β = 0, which are the targets."""
+    variables, first = solver.variables, queue.starts[number]
+    variables.size = queue.starts[number + 1] - first
+    total, at_zero, has_repeats, last_point = 0.0, True, False, -1
+    for k in range(variables.size):
+        variables.points[k] = point = queue.points[first + k]
+        variables.beta[k] = beta = queue.beta[first + k]
+        variables.lower[k] = queue.lower[first + k]
+        variables.upper[k] = queue.upper[first + k]
+        variables.rounding[k] = queue.rounding[point]
+        variables.targets[k] = variables.residual[k] = queue.targets[first + k]
+        variables.residual_at[k] = variables.exact_at[k] = 0.0
+        variables.exact_residual[k] = np.nan
+        total += beta
+        at_zero &= beta == 0
+        has_repeats |= point == last_point
+        last_point = point
+    variables.total = total
+    solver.at_zero = at_zero
+    solver.change.has_repeats = has_repeats
+    solver.budget = queue.budgets[number]
+    solver.stage = EVERYTHING
+    if variables.size >= SMO_STAGED_FROM:
+        solver.stage = SAMPLE if at_zero else VIOLATORS
+    solver.error_factor = 0.0 if solver.descent.is_float32 else np.inf
+    solver.measured_gap = np.inf
+    solver.stuck = solver.pool.failed = False
+    solver.steps = solver.measurements = solver.active.size = 0
+    solver.noise = solver.drift = solver.squared_distance = solver.pool.time = 0.0
 
 
 @subroutine
-def _measure(table: int, size: int) -> tuple[float, float, float, float]:
-    w = workspace_at(table)
-    return measure_point(w.beta, w.rough, w.targets, w.lower, w.upper, w.rounding, size)
+def _estimate_gap(solver: Solver) -> None:
+    """Set the gap and the intercept, if that is cheaper than measuring. If not, the gap is 0."""
+    solver.gap = 0.0
+    if solver.descent.is_float32:
+        refresh_in_float32(solver)
+    if solver.descent.is_float32 or solver.at_zero:
+        solver.gap, _, solver.intercept, _ = _measures(solver.variables)
 
 
 @subroutine
-def _restore_sum(table: int, size: int, total: float) -> None:
-    """Millions of steps let the sum drift. A free variable makes up for it."""
-    work, missing, magnitude = workspace_at(table), total, 0.0
-    for k in range(size):
-        missing, magnitude = missing - work.beta[k], magnitude + abs(work.beta[k])
-    for k in range(size if abs(missing) > 1e-13 * magnitude else 0):
-        if work.lower[k] + abs(missing) < work.beta[k] < work.upper[k] - abs(missing):
-            work.beta[k] += missing
-            return
+def _needs_measuring(solver: Solver) -> bool:
+    """Whether the loop may be at its end, or the estimate of the gap is lost in float32 error."""
+    clearly_open = solver.gap > max(goal_for(solver.tol, solver.noise), float32_uncertainty(solver))
+    return solver.stuck or solver.pool.time > solver.budget or not clearly_open
+
+
+@subroutine
+def _measure_gap(solver: Solver) -> None:
+    """Measure the KKT gap in float64. It is NaN if an entry or a residual is not finite."""
+    _restore_sum(solver.variables)
+    finite = refresh_in_float64(solver)
+    solver.gap, solver.noise, solver.intercept, solver.objective = _measures(solver.variables)
+    if solver.pool.failed or not finite:
+        solver.gap = np.nan
+    solver.previous_gap, solver.measured_gap = solver.measured_gap, solver.gap
+    solver.measurements += 1
+    solver.drift += solver.noise
+
+
+@subroutine
+def _should_stop(solver: Solver) -> bool:
+    """Whether the problem is solved, is out of time, or has stalled and is left to the caller."""
+    if solver.descent.is_float32:
+        worse = solver.gap > solver.previous_gap
+        stalled = worse or solver.measurements == SMO_MOST_FLOAT32_MEASUREMENTS
+    else:
+        stalled = solver.stuck
+    still_open = solver.gap > goal_for(solver.tol, solver.noise)
+    return stalled or solver.pool.time > solver.budget or not still_open
+
+
+@subroutine
+def _descend_one_stage(solver: Solver) -> None:
+    """Descend on the stage's variables: part of the way at first, and in the end to `tol`."""
+    final_goal = SMO_GOAL_SHARE * goal_for(solver.tol, solver.noise)
+    goal = final_goal
+    if solver.stage != EVERYTHING:
+        goal = max(SMO_STAGE_GAP_SHARES[solver.stage] * solver.gap, final_goal)
+    steps_before = solver.steps
+    activate(solver.active, solver.variables, solver.stage, solver.intercept)
+    descend(solver, goal)
+    spend(solver.pool, SMO_DESCENT_COST + SMO_DESCENT_VARIABLE_COST * solver.variables.size)
+    solver.stuck = solver.pool.failed or (
+        solver.stage == EVERYTHING and solver.steps == steps_before
+    )
+    solver.stage = min(solver.stage + 1, EVERYTHING)
+    solver.at_zero = False
+
+
+@subroutine
+def _store_result(solver: Solver, queue: Queue, number: int) -> None:
+    """Copy the outcome out, and β too unless the gap is NaN."""
+    outcome, first = queue.outcomes[number], queue.starts[number]
+    outcome.gap = solver.gap
+    outcome.noise = solver.noise
+    outcome.intercept = solver.intercept
+    outcome.objective = solver.objective
+    outcome.steps += solver.steps
+    outcome.time = solver.pool.time
+    if not math.isnan(solver.gap):
+        for k in range(solver.variables.size):
+            queue.beta[first + k] = solver.variables.beta[k]
+
+
+@subroutine
+def _measures(v: Variables) -> tuple[float, float, float, float]:
+    return measure_point(v.beta, v.residual, v.targets, v.lower, v.upper, v.rounding, v.size)
+
+
+@subroutine
+def _restore_sum(variables: Variables) -> None:
+    """Millions of steps let Σβ drift. A free variable makes up for it."""
+    beta, missing, magnitude = variables.beta, variables.total, 0.0
+    for k in range(variables.size):
+        missing -= beta[k]
+        magnitude += abs(beta[k])
+    if abs(missing) > SMO_SUM_DRIFT * magnitude:
+        for k in range(variables.size):
+            if variables.lower[k] + abs(missing) < beta[k] < variables.upper[k] - abs(missing):
+                beta[k] += missing
+                return
