@@ -123,7 +123,10 @@ def _first_kind(table: Table, position: int) -> str:
 
 
 def _kind(value: Any) -> str:
-    return next((name for name, kind in _KINDS.items() if isinstance(value, kind)), "objects")
+    for name, kind in _KINDS.items():
+        if isinstance(value, kind):
+            return name
+    return "objects"
 
 
 def _are_words(values: list[Any]) -> bool:

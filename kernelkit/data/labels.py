@@ -2,7 +2,7 @@
 
 import datetime
 import numbers
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,8 +24,10 @@ def as_name(label: Any) -> str | int:
     return str(label)
 
 
-def as_names(labels: Iterable[Any]) -> Names:
-    """The names for a frame's labels, which must be distinct."""
+def as_names(labels: Sequence[Any]) -> Names:
+    """The names for a frame's distinct labels."""
+    if set(map(type, labels)) in ({str}, {int}):
+        return tuple(labels)
     names = tuple(map(as_name, labels))
     texts = list(map(str, names))
     if len(set(texts)) < len(texts):

@@ -13,6 +13,7 @@ from kernelkit.data.labels import Names, are_positions, as_name, as_names
 from kernelkit.data.table import Table
 
 _NUMBER_TYPES = (numbers.Real, Decimal, np.bool_, type(None))
+_TOO_WIDE = (nw.Int128, nw.UInt128)
 _WITH_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 
 
@@ -179,7 +180,7 @@ def _read_frame(frame: Any, name: str) -> Table:
 
 
 def _is_numpy_number(dtype: Any) -> bool:
-    return bool(dtype.is_float() or dtype.is_integer()) and dtype not in (nw.Int128, nw.UInt128)
+    return bool(dtype.is_float() or dtype.is_integer()) and type(dtype) not in _TOO_WIDE
 
 
 def _as_records(X: Any) -> Sequence[Mapping[Any, Any]]:
@@ -201,13 +202,14 @@ def _read_records(records: Sequence[Mapping[Any, Any]], name: str) -> Table:
 
 def _read_series(series: Any) -> Any:
     """Numbers with NaN for what is missing, or else objects with `None`."""
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        if _is_numpy_number(series.dtype) and (column := series.to_numpy()).dtype.kind in "iuf":
-            return column
+    dtype = series.dtype
+    if _is_numpy_number(dtype) and (column := series.to_numpy()).dtype.kind in "iuf":
+        return column
+    if dtype.is_numeric() or dtype == nw.Boolean:
         return series.cast(nw.Float64).to_numpy()
     column = np.fromiter(series.to_list(), dtype=object, count=len(series))
     column[series.is_null().to_numpy()] = None
-    is_category = series.dtype == nw.Categorical or series.dtype == nw.Enum
+    is_category = dtype in (nw.Categorical, nw.Enum)
     return column if is_category else _read_objects(column)
 
 

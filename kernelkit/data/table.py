@@ -99,7 +99,7 @@ class Table:
         if self.names is None:
             return False
         positions = range(self.width) if self.column_ids is None else self.column_ids.tolist()
-        return any(name != position for name, position in zip(self.names, positions, strict=True))
+        return self.names != tuple(positions)
 
     def take(self, rows: Indices) -> Table:
         """A copy of some rows."""
@@ -138,7 +138,9 @@ class Table:
 
     def positions(self, columns: Sequence[Column]) -> list[int]:
         """Look columns up. A negative position counts from the end."""
-        by_name = {str(name): position for position, name in enumerate(self.names or ())}
+        by_name: dict[str, int] = {}
+        if self.names is not None and any(isinstance(column, str) for column in columns):
+            by_name = {str(name): position for position, name in enumerate(self.names)}
         for column in columns:
             if not isinstance(column, str):
                 if not -self.width <= column < self.width:
@@ -157,7 +159,7 @@ class Table:
 
     def locate(self, columns: Sequence[Column]) -> list[int]:
         """As `positions`, for a user's choice of columns, where a number may also be a label."""
-        if self.names is None or not self.is_labelled:
+        if self.names is None or int not in map(type, columns) or not self.is_labelled:
             return self.positions(columns)
         labelled = {name: position for position, name in enumerate(self.names)}
         for column in columns:

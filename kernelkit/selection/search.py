@@ -96,7 +96,7 @@ class KernelSearchCV(GridSearchCV):  # type: ignore[misc]
         if self.progress not in ("auto", True, False):
             raise ValueError(f'progress must be "auto", True or False, not {self.progress!r}')
         X, y = indexable(eager(X), plain_labels(y))
-        y = _checked_targets(last_step(self.learner), count_rows(X), y, sample_weight)
+        _check_targets(last_step(self.learner), count_rows(X), y, sample_weight)
         params |= {} if sample_weight is None else {"sample_weight": sample_weight}
         trials = self._trials(X, y, params)
         data = {"X": X, "y": y, "metadata": metadata_of(params)}
@@ -217,18 +217,15 @@ def _refit(best: Any, trials: Trials) -> dict[str, Any]:
     return fitted
 
 
-def _checked_targets(learner: Any, count: int, y: Any, sample_weight: Any) -> Any:
+def _check_targets(learner: Any, count: int, y: Any, sample_weight: Any) -> None:
     """Name a fault in the targets or the weights, before a splitter or a scorer trips on it."""
     if not (isinstance(learner, KernelLearner) or hasattr(learner, "learned_roles")):
-        return y
+        return
     read_weights(sample_weight, count)
     if is_classifier(learner):
-        classes, labels = read_labels(y, count)
-        numbers_as_objects = classes.dtype.kind in "biuf" and np.asarray(y).dtype == object
-        return classes[labels] if numbers_as_objects else y
-    if is_regressor(learner):
+        read_labels(y, count)
+    elif is_regressor(learner):
         read_targets(y, count)
-    return y
 
 
 class _Log:
