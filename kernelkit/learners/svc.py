@@ -131,7 +131,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
                     table, training, found, labels, classes_=classes, class_weight_=factors
                 )
                 if next_C:
-                    start = self._carried(libsvm_layout(found, labels).T, weights, C, next_C)
+                    start = self._carried(
+                        libsvm_layout(found.coefficients, labels).T, weights, C, next_C
+                    )
 
     def _weighted_classes(
         self, y: Any, sample_weight: Any, count: int

@@ -16,11 +16,11 @@ from kernelkit.kernels.opaque import Precomputed
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.explain import explain
 from kernelkit.model.learner import KernelLearner
-from kernelkit.model.pairs import by_pair, libsvm_layout
+from kernelkit.model.pairs import libsvm_layout
 from kernelkit.model.training import Training
 from kernelkit.runtime.progress import Report
-from kernelkit.solvers.qp.problems import Solutions
-from kernelkit.solvers.qp.solve import Options
+from kernelkit.solvers.qp.solve import QPSolution
+from kernelkit.solvers.solution import Settings
 
 
 class SupportVectorMachine(KernelLearner):
@@ -62,8 +62,8 @@ class SupportVectorMachine(KernelLearner):
     def _check_settings(self, **choices: tuple[Any, ...]) -> None:
         super()._check_settings(solver=("auto", "smo", "cvxopt"), **choices)
 
-    def _options(self, report: Report) -> Options:
-        return Options(self.tol, self.solver == "cvxopt", report)
+    def _options(self, report: Report) -> Settings:
+        return Settings(self.tol, self.solver, report=report)
 
     @staticmethod
     def _gram_for(training: Training, fits: int) -> Gram:
@@ -87,15 +87,15 @@ class SupportVectorMachine(KernelLearner):
         return summed
 
     def _keep_solutions(
-        self, table: Table, training: Training, found: Solutions, labels: Indices | None = None,
+        self, table: Table, training: Training, found: QPSolution, labels: Indices | None = None,
         **more: Any,
     ) -> None:  # fmt: skip
         """Store a fit in scikit-learn's layout. A classifier gives the distinct rows' `labels`."""
-        if not found.converged:
-            self._warn_unconverged(training, "a KKT gap", found.residuals.max(), self._cure)
-        groups, coefficients = training.groups, by_pair(found, len(training.gram))
+        if not found.error <= self.tol:
+            self._warn_unconverged(training, "a KKT gap", found.error, self._cure)
+        groups, coefficients = training.groups, found.coefficients
         classes = np.zeros(len(groups.leaders), np.intp) if labels is None else labels
-        packed = coefficients.T if len(found.intercepts) == 1 else libsvm_layout(found, classes)
+        packed = libsvm_layout(coefficients, classes)
         chosen = np.flatnonzero(np.count_nonzero(packed, axis=0)[groups.group_of])
         chosen = chosen[np.argsort(classes[groups.group_of[chosen]], kind="stable")]
         support, own = groups.members[chosen], groups.group_of[chosen]
@@ -108,12 +108,16 @@ class SupportVectorMachine(KernelLearner):
             else table.take(support).as_array(),
             n_support_=np.bincount(classes[own], minlength=classes.max() + 1).astype(np.int32),
             dual_coef_=packed[:, own] * groups.shares[chosen],
-            intercept_=training.public_intercept(coefficients, found.intercepts, found.normals),
+            intercept_=training.public_intercept(
+                coefficients, found.intercepts, found.feature_weights
+            ),
             objective_=found.objectives,
-            converged_=found.converged,
+            converged_=bool(found.error <= self.tol),
             n_iter_=int(found.iterations[0]) if labels is None else found.iterations,
             shape_fit_=table.values.shape,
-            _expansion=training.expansion(coefficients, found.intercepts, found.normals, labels),
+            _expansion=training.expansion(
+                coefficients, found.intercepts, found.feature_weights, labels
+            ),
             _baseline=training.baseline(),
             **more,
         )

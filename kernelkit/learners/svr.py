@@ -15,7 +15,6 @@ from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.model.learner import DEFAULT_KERNEL
-from kernelkit.model.pairs import by_pair
 from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_regression
@@ -103,4 +102,4 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
                 )  # fmt: skip
                 learner._keep_solutions(table, training, found)
                 if next_C:
-                    start = self._carried(by_pair(found, len(gram)), groups.weights, C, next_C)
+                    start = self._carried(found.coefficients, groups.weights, C, next_C)

@@ -37,6 +37,8 @@ class Solution:
     feature_weights : w = Φᵀc, if the solver has worked with the operator's explicit features Φ.
         It is more exact than c, so the part of f that comes from Φ is taken as φ(x)·w.
     error : the measure that the solver holds against `tol`, for the worst output
+    beats_constant : false if `tol` is missed by so much that a constant may fit as well, by the
+        solver's own objective
     iterations : the number of the solver's steps; or one number for each output
     """
 
@@ -44,4 +46,5 @@ class Solution:
     intercepts: Floats
     feature_weights: Floats | None = None
     error: float = 0.0
+    beats_constant: bool = True
     iterations: Any = 1

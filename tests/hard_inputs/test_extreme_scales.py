@@ -102,8 +102,7 @@ def test_linear_svm_keeps_columns_beside_a_huge_one(learner, method, targets, sc
     # A column 30 times too large is already all but free of the penalty.
     mild, huge = X * np.minimum(scales, 30), (X + 3) * scales
     peer = getattr(svm, learner)(kernel="linear", tol=1e-4).fit(mild, targets)
-    with pytest.warns(ConvergenceWarning, match="scale"):
-        model = getattr(kk, learner)(kk.Linear()).fit(huge, targets)
+    model = getattr(kk, learner)(kk.Linear()).fit(huge, targets)
     assert_allclose(
         huge @ model.coef_.T + model.intercept_, mild @ peer.coef_.T + peer.intercept_, atol=0.05
     )

@@ -9,10 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
-from kernelkit.solvers.qp import finish as qp
-from kernelkit.solvers.qp import solve as many_qps
-from kernelkit.solvers.qp.box import Box
+from kernelkit.solvers.qp import alternation, dual
 from kernelkit.solvers.qp.interior_point import Dense, LowRank, interior_point
+from kernelkit.solvers.qp.problem import Box
 from tests.expressions import random_kernel
 from tests.solvers.oracles import cvxopt_objective, kkt_gap, signed_coefficients
 
@@ -145,8 +144,10 @@ def test_interior_point_reaches_cvxopts_objective(low_rank):
 
 
 def test_a_gap_that_rounding_holds_up_is_not_chased_to_the_limit_on_work(monkeypatch):
-    turns, turn = [], qp._second_order_turn
-    monkeypatch.setattr(qp, "_second_order_turn", lambda *given: turns.append(0) or turn(*given))
+    turns, turn = [], alternation.improve_by_interior_point
+    monkeypatch.setattr(
+        alternation, "improve_by_interior_point", lambda *given: turns.append(0) or turn(*given)
+    )
     X = np.random.default_rng(0).standard_normal((1000, 3))
     with pytest.warns(ConvergenceWarning):
         kk.SVR(kk.RBF(gamma=0.5), C=7e12, epsilon=7e10).fit(X, 2e12 * np.sin(X.sum(axis=1)))
@@ -154,7 +155,7 @@ def test_a_gap_that_rounding_holds_up_is_not_chased_to_the_limit_on_work(monkeyp
 
 
 def test_rows_that_mostly_coincide_in_their_dense_columns_stay_in_float32(monkeypatch):
-    monkeypatch.delattr(many_qps, "finish")
+    monkeypatch.delattr(alternation.Alternation, "finish")
     rng = np.random.default_rng(0)
     X = 1.0 * (rng.random((1500, 101)) < 0.05)
     y = np.where(X[:, :20].sum(axis=1) + rng.normal(size=1500) > 1, 1.0, -1.0)
@@ -164,10 +165,16 @@ def test_rows_that_mostly_coincide_in_their_dense_columns_stay_in_float32(monkey
 
 
 def test_float32_is_left_when_its_errors_rival_the_objective(monkeypatch):
-    def stop(matrices, *_, **__):
+    run = dual.run_smo
+
+    def stop(matrices, *_):
         raise StopIteration(matrices.float32_error)
 
-    monkeypatch.setattr(qp, "run_smo", stop)
-    monkeypatch.setattr(qp, "_second_order_turn", lambda *_: False)
+    def run_once(*given):
+        monkeypatch.setattr(dual, "run_smo", stop)
+        run(*given)
+
+    monkeypatch.setattr(dual, "run_smo", run_once)
+    monkeypatch.setattr(alternation, "improve_by_interior_point", lambda *_: False)
     with pytest.raises(StopIteration, match=r"^0.0$"):
         kk.SVC(C=3e5).fit(*labelled(np.random.default_rng(0), 4000, 2))

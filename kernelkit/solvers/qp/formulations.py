@@ -1,4 +1,4 @@
-"""Support vector regression and the one-class machine, as the quadratic program of `box.py`."""
+"""Support vector regression and the one-class machine, as the quadratic program of `problem.py`."""
 
 import attrs
 import numpy as np
@@ -6,57 +6,73 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.qp.box import Box
-from kernelkit.solvers.qp.problems import Problems, Solutions
-from kernelkit.solvers.qp.solve import Options, solve_all, store_for_smo
-
-_SAMPLED_FROM = 2000  # points
+from kernelkit.solvers.qp.dual import store_for_smo
+from kernelkit.solvers.qp.problem import Box, Problems
+from kernelkit.solvers.qp.solve import QPSolution, solve_problems
+from kernelkit.solvers.solution import Settings
+from kernelkit.tuning.svm import (
+    ONE_CLASS_FEWEST_SAMPLED,
+    ONE_CLASS_SAMPLE_SHARE,
+    ONE_CLASS_SAMPLE_TOL,
+    ONE_CLASS_SOLVED_SAMPLE_FROM,
+)
 
 
 @team()
 def solve_regression(
-    gram: Gram, targets: Floats, costs: Floats, epsilon: float, options: Options,
+    gram: Gram,
+    targets: Floats,
+    costs: Floats,
+    epsilon: float,
+    settings: Settings,
     start: Floats | None = None,
-) -> Solutions:  # fmt: skip
+) -> QPSolution:
     """Fit a tube of half-width `epsilon`, with coefficients within ±`costs`.
 
-    Each point has two variables: one pulls the function up to t − ε, and one down to t + ε.
+    Each point has two variables: one raises the function to t − ε, and one lowers it to t + ε.
     """
-    options.check_size(2 * len(gram))
-    middle, spread = np.median(targets), np.ptp(targets)
+    middle, unit = np.median(targets), _unit(np.ptp(targets))
     points, signs = np.arange(len(gram)).repeat(2), np.tile([1.0, -1.0], len(gram))
     box = Box.up_to(signs * costs[points])
     beta = np.zeros(len(points)) if start is None else box.feasible(start[points], 0.0)
     problem = Problems.single(points, targets[points] - middle - signs * epsilon, box)
-    found = solve_all(store_for_smo(gram, passes=0.5), problem, beta, options.in_units_of(spread))
-    net = beta[::2] + beta[1::2]
-    kept = np.flatnonzero(net)
-    return attrs.evolve(
-        found, problems=np.zeros_like(kept), points=kept, coefficients=net[kept],
-        intercepts=found.intercepts + middle,
-    )  # fmt: skip
+    settings = settings._replace(tol=settings.tol * unit)
+    found = solve_problems(store_for_smo(gram), problem, beta, settings)
+    return attrs.evolve(found, intercepts=found.intercepts + middle, error=found.error / unit)
 
 
 @team()
-def solve_one_class(gram: Gram, weights: Floats, nu: float, options: Options) -> Solutions:
+def solve_one_class(gram: Gram, weights: Floats, nu: float, settings: Settings) -> QPSolution:
     """Minimise ½αᵀKα with 0 ≤ α ≤ `weights`, and Σα the share `nu` of all weight."""
-    options.check_size(len(gram))
-    gram = store_for_smo(gram, passes=0.5)
-    return _solve_one_class(gram, np.arange(len(gram)), weights, nu, options)
+    return _solve_one_class(store_for_smo(gram), np.arange(len(gram)), weights, nu, settings)
 
 
 def _solve_one_class(
-    gram: Gram, points: Indices, weights: Floats, nu: float, options: Options
-) -> Solutions:
-    # The points with the lowest values end at their bound. A sample's solution foretells which.
-    sample = evenly_spaced(len(points), max(64, len(points) // 8))
-    anchors, coefficients = points[sample], weights[sample]
-    if len(points) >= _SAMPLED_FROM:
-        found = _solve_one_class(gram, anchors, coefficients, nu, Options(100 * options.tol))
-        anchors, coefficients = found.points, found.coefficients
-    order = np.argsort(gram.matmul(coefficients, points, anchors), kind="stable")
-    beta, own = np.empty(len(points)), weights[order]
-    beta[order] = own if nu == 1 else (nu * own.sum() - (own.cumsum() - own)).clip(0, own)
-    problem = Problems.single(points, np.zeros(len(points)), Box.up_to(weights))
-    unit = np.abs(gram.diagonal()).max() * beta.sum()
-    return solve_all(gram, problem, beta, options.in_units_of(unit))
+    gram: Gram, points: Indices, weights: Floats, nu: float, settings: Settings
+) -> QPSolution:
+    box, total = Box.up_to(weights), nu * weights.sum()
+    # The points with the lowest values end at their bound.
+    order = np.argsort(_foretold_values(gram, points, weights, nu, settings.tol), kind="stable")
+    start = weights if nu == 1 else box.filled(order, total)
+    unit = _unit(np.abs(gram.diagonal()).max() * total)
+    problem = Problems.single(points, np.zeros(len(points)), box)
+    found = solve_problems(gram, problem, start, settings._replace(tol=settings.tol * unit))
+    return attrs.evolve(found, error=found.error / unit)
+
+
+def _foretold_values(gram: Gram, points: Indices, weights: Floats, nu: float, tol: float) -> Floats:
+    """The values at the points of a sample's solution or, if they are few, of its density."""
+    size = max(ONE_CLASS_FEWEST_SAMPLED, int(len(points) * ONE_CLASS_SAMPLE_SHARE))
+    sample = evenly_spaced(len(points), size)
+    centres, coefficients = points[sample], weights[sample]
+    if len(points) >= ONE_CLASS_SOLVED_SAMPLE_FROM:
+        settings = Settings(ONE_CLASS_SAMPLE_TOL * tol)
+        found = _solve_one_class(gram, centres, coefficients, nu, settings).coefficients[:, 0]
+        centres = np.flatnonzero(found)
+        coefficients = found[centres]
+    return gram.matmul(coefficients, points, centres)
+
+
+def _unit(scale: float) -> float:
+    """The unit of `tol` for residuals on that scale: if it is tiny, any point would meet `tol`."""
+    return float(scale) if 0 < scale < 1 else 1.0

@@ -12,15 +12,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from kernelkit.arrays import EPSILON, Floats, Mask
+from kernelkit.arrays import Floats, Mask
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import checkpoint
 from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import column_dots, inner
-from kernelkit.solvers.qp.box import Box, measure
+from kernelkit.solvers.qp.optimality import measure
+from kernelkit.solvers.qp.problem import Box
+from kernelkit.tuning import svm as tuning
 from kernelkit.tuning.costs import FLOP_COST
-
-_MOST_STEPS, _MOST_FINISHES = 120, 6
 
 Solve = Callable[[Floats], Floats]
 
@@ -92,67 +92,86 @@ class LowRank(NamedTuple):
 
 
 def _cholesky(matrix: Floats, shift: Floats) -> Solve:
-    """Factor with the least extra shift that rounding allows. It alters steps, not their goal."""
-    for extra in (4, 1e2, 1e4, 1e7, 1e10):
-        shifted = matrix.copy()
-        shifted.flat[:: len(matrix) + 1] += shift + extra * EPSILON * np.abs(matrix.diagonal())
-        if (lower := cholesky.factor(shifted.T)) is not None:
-            return partial(cholesky.solve, lower)
-    raise np.linalg.LinAlgError("the matrix is not positive definite")
+    return partial(cholesky.solve, cholesky.factor_shifted(matrix, shift))
 
 
-def affordable_sizes(count: int, budget: float) -> tuple[int, int]:
-    """The variables of a dense solve, and the rank of one on all `count`, that fit a time budget.
-
-    They take about 35 and 60 steps; each step of the latter reads the factor some 25 times.
-    """
-    size = min((budget / 35 / (FLOP_COST / 3)) ** (1 / 3), math.sqrt(memory.working_bytes() / 32))
-    reading = 10 / FLOP_COST
-    rank = math.sqrt(reading**2 / 4 + budget / 60 / count / FLOP_COST) - reading / 2
+def affordable_sizes(count: int, time: float) -> tuple[int, int]:
+    """The variables of a dense solve, and the rank of one on all `count`, that take that time."""
+    dense_flops = time / tuning.INTERIOR_DENSE_STEPS / FLOP_COST
+    size = min((3 * dense_flops) ** (1 / 3), math.sqrt(memory.working_bytes() / 32))
+    # For each variable, a step takes rank² + reading · rank multiply-adds.
+    low_rank_flops = time / tuning.INTERIOR_LOW_RANK_STEPS / count / FLOP_COST
+    reading = tuning.INTERIOR_READING_COST / FLOP_COST
+    rank = math.sqrt(reading**2 / 4 + low_rank_flops) - reading / 2
     return int(size), int(rank)
 
 
 def interior_point(K: Hessian, box: Box, beta: Floats, residual: Floats, tol: float) -> Floats:
-    """The optimum that sums as `beta` does, given the residual there, or the best point found.
-
-    `slack` holds the distances to the lower and upper bounds, and `dual` their multipliers.
-    """
+    """The optimum that sums as `beta` does, given the residual there, or the best point found."""
     problem = _Problem(K, box, beta, residual)
-    width, side = box.upper - box.lower, np.array([[1.0], [-1.0]])
-    slack = np.stack([width / 2, width / 2])
-    pull = problem.residual_at(box.lower + slack[0])
-    b = float(np.median(pull))
-    dual = np.maximum(side * (b - pull), 0) + (np.abs(pull - b).mean() + tol) * width.mean() / width
-    best, best_gap, finishes = beta, np.inf, 0
+    point, best, best_gap, finishes = problem.centre(tol), beta, np.inf, 0
     with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
-        for _ in range(_MOST_STEPS):
+        for _ in range(tuning.INTERIOR_MOST_STEPS):
             checkpoint()
-            x = np.where(slack[0] <= slack[1], box.lower + slack[0], box.upper - slack[1])
-            shift = (dual / slack).sum(axis=0)
-            newton = _Newton(
-                problem.stepper(shift), slack, dual, problem.residual_at(x) - b, (beta - x).sum()
-            )
-            _, d_slack, d_dual, length = newton.step(np.zeros_like(slack))
+            newton = _Newton(problem, point)
+            predictor = newton.direction(np.zeros_like(point.slack))
             # A bound is active if its slack falls faster than its multiplier (Tapia's indicator).
-            active = d_slack / slack < d_dual / dual
-            if dual[~active].max(initial=0) < tol / 8 and not active.all(axis=0).any():
-                finished, gap = problem.finish(x, active, shift, b + dual[1] - dual[0])
-                best, best_gap = (finished, gap) if gap < best_gap else (best, best_gap)
+            active = predictor.slack / point.slack < predictor.dual / point.dual
+            if point.dual[~active].max(initial=0) < tol / 8 and not active.all(axis=0).any():
+                finished, gap = problem.finish(point, active)
+                if gap < best_gap:
+                    best, best_gap = finished, gap
                 finishes += 1
-                if gap < tol / 2 or finishes == _MOST_FINISHES:
+                if gap < tol / 2 or finishes == tuning.INTERIOR_MOST_FINISHES:
                     break
-            mean = (slack * dual).mean()
-            predicted = ((slack + length * d_slack) * (dual + length * d_dual)).mean()
-            aim = max(1e-4, (predicted / mean) ** 3) * mean - d_slack * d_dual * length**2
-            d_b, d_slack, d_dual, length = newton.step(aim)
-            if not (np.isfinite(d_slack + d_dual).all() and length > 1e-6):
+            corrector = newton.direction(point.corrected_products(predictor))
+            length = point.longest_step(corrector)
+            if not (np.isfinite(corrector.slack + corrector.dual).all() and length > 1e-6):
                 break
-            length *= 0.995
-            slack, dual, b = slack + length * d_slack, dual + length * d_dual, b + length * d_b
-    return best if finishes else box.snap(x, dual[1] - dual[0], K.diagonal(), beta.sum())
+            point = point.moved(corrector, tuning.INTERIOR_STEP_SHARE * length)
+    if finishes:
+        return best
+    return box.snap(point.variables(box), point.dual[1] - point.dual[0], K.diagonal(), beta.sum())
 
 
-#: From a force on each variable and the change needed in their sum, to the changes in x and b.
+class _Point(NamedTuple):
+    """A point, or a direction from one.
+
+    The two rows of `slack` hold the distances to the lower and upper bounds, and those of `dual`
+    their multipliers. The intercept `b` is the multiplier of the sum.
+    """
+
+    slack: Floats
+    dual: Floats
+    b: float
+
+    def variables(self, box: Box) -> Floats:
+        """β, measured from the nearer bound."""
+        above, below = self.slack
+        return np.where(above <= below, box.lower + above, box.upper - below)
+
+    def curvature(self) -> Floats:
+        """What the bounds add to the diagonal of Newton's matrix."""
+        return (self.dual / self.slack).sum(axis=0)  # type: ignore[no-any-return]
+
+    def longest_step(self, direction: "_Point") -> float:
+        """The step, of at most 1, that keeps the slacks and multipliers from falling below 0."""
+        falls = (-direction.slack / self.slack).max(), (-direction.dual / self.dual).max()
+        return float(1 / max(1.0, *falls))
+
+    def moved(self, direction: "_Point", length: float) -> "_Point":
+        return _Point(*(own + length * step for own, step in zip(self, direction, strict=True)))  # type: ignore[arg-type]
+
+    def corrected_products(self, predictor: "_Point") -> Floats:
+        """Mehrotra's aim for slack · dual: the further the predictor gets, the nearer to 0."""
+        length = self.longest_step(predictor)
+        ahead = self.moved(predictor, length)
+        mean = (self.slack * self.dual).mean()
+        centring = max(1e-4, ((ahead.slack * ahead.dual).mean() / mean) ** 3)
+        return centring * mean - predictor.slack * predictor.dual * length**2  # type: ignore[no-any-return]
+
+
+#: From a right-hand side and the change needed in their sum, to the changes in x and b.
 _Stepper = Callable[[Floats, float], tuple[Floats, float]]
 
 
@@ -165,50 +184,59 @@ class _Problem(NamedTuple):
     def residual_at(self, x: Floats) -> Floats:
         return self.residual - self.K.times(x - self.beta)
 
+    def centre(self, tol: float) -> _Point:
+        """The middle of the box, with multipliers that outweigh the excesses there."""
+        widths = self.box.widths
+        residual = self.residual_at(self.box.lower + widths / 2)
+        b = float(np.median(residual))
+        excess = residual - b
+        floor = (np.abs(excess).mean() + tol) * widths.mean() / widths
+        return _Point(np.stack([widths, widths]) / 2, np.maximum([-excess, excess], 0) + floor, b)
+
     def stepper(self, shift: Floats) -> _Stepper:
-        """Solves (K + diag(shift)) dx + db = force with Σdx = missing."""
+        """Solves (K + diag(shift)) dx + db = right with Σdx = missing."""
         solve = self.K.solver(shift)
         ones = solve(np.ones(len(shift)))
 
-        def step(force: Floats, missing: float) -> tuple[Floats, float]:
-            free = solve(force)
+        def step(right: Floats, missing: float) -> tuple[Floats, float]:
+            free = solve(right)
             d_b = (free.sum() - missing) / ones.sum()
-            d_x = solve(force - d_b)  # not `free - d_b * ones`, which cancels
+            d_x = solve(right - d_b)  # not `free - d_b * ones`, which cancels
             rest = (d_x.sum() - missing) / ones.sum()
             return d_x - rest * ones, d_b + rest
 
         return step
 
-    def finish(self, x: Floats, active: Mask, shift: Floats, aim: Floats) -> tuple[Floats, float]:
+    def finish(self, point: _Point, active: Mask) -> tuple[Floats, float]:
         """Put variables on their active bounds, and let the others make up for it.
 
-        Those keep the residuals `aim`. Returns the point and its KKT gap.
+        Returns the point and its KKT gap.
         """
-        lower, upper = self.box
-        x, free = np.where(active[0], lower, np.where(active[1], upper, x)), ~active.any(axis=0)
+        box, free = self.box, ~active.any(axis=0)
+        x = np.where(active[0], box.lower, np.where(active[1], box.upper, point.variables(box)))
         if free.any():
-            step = self.stepper(np.where(free, shift, 1e150))
+            aim = point.b + point.dual[1] - point.dual[0]  # the residuals that they keep
+            step = self.stepper(np.where(free, point.curvature(), 1e150))
             for _ in range(2):
                 x = x + free * step(free * (self.residual_at(x) - aim), (self.beta - x).sum())[0]
-        x = self.box.feasible(x, self.beta.sum())
+        x = box.feasible(x, self.beta.sum())
         residual = self.residual_at(x)
-        return x, measure(x, residual, residual, self.box, np.zeros_like(x)).gap
+        return x, measure(x, residual, residual, box, np.zeros_like(x)).gap
 
 
-class _Newton(NamedTuple):
+class _Newton:
     """The linearised optimality conditions at one point."""
 
-    stepper: _Stepper
-    slack: Floats
-    dual: Floats
-    pull: Floats
-    missing: float
+    def __init__(self, problem: _Problem, point: _Point) -> None:
+        x = point.variables(problem.box)
+        self.point, self.stepper = point, problem.stepper(point.curvature())
+        self.excess = problem.residual_at(x) - point.b
+        self.missing = (problem.beta - x).sum()
 
-    def step(self, aim: Floats) -> tuple[float, Floats, Floats, float]:
-        """The changes in b, slack and dual that bring slack·dual to `aim`, and how far to go."""
-        push = aim / self.slack
-        d_x, d_b = self.stepper(self.pull + push[0] - push[1], self.missing)
+    def direction(self, products: Floats) -> _Point:
+        """The direction that brings slack · dual to `products`."""
+        slack, dual, _ = self.point
+        aim = products / slack
+        d_x, d_b = self.stepper(self.excess + aim[0] - aim[1], self.missing)
         d_slack = np.stack([d_x, -d_x])
-        d_dual = push - self.dual - self.dual / self.slack * d_slack
-        fastest_fall = max((-d_slack / self.slack).max(), (-d_dual / self.dual).max())
-        return d_b, d_slack, d_dual, 1 / max(1.0, fastest_fall)
+        return _Point(d_slack, aim - dual - dual / slack * d_slack, d_b)

@@ -1,8 +1,6 @@
 """A soft-margin classifier for each pair of classes, all on one Gram operator."""
 
-import itertools
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
@@ -10,50 +8,48 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.qp.box import Box
-from kernelkit.solvers.qp.problems import Problems, Solutions
-from kernelkit.solvers.qp.solve import Batch, Options, solve_all, store_for_smo
+from kernelkit.solvers.qp.dual import Batch, store_for_smo
+from kernelkit.solvers.qp.problem import Box, Problems
+from kernelkit.solvers.qp.solve import QPSolution, solve_problems
+from kernelkit.solvers.solution import Settings
+from kernelkit.tuning import svm as tuning
 
-#: Pairs of up to so many points are solved on stored matrices, which hold two bands of classes.
-_SMALL, _SMALL_IF_NATIVE = 1024, 300
 
-
-@cache
 def pair_ends(class_count: int) -> Indices:
     """The two classes of each pair, in the order (0, 1), (0, 2), …"""
-    return np.array(list(itertools.combinations(range(class_count), 2)))
+    classes = np.arange(class_count)
+    return np.array((classes[:, None] < classes).nonzero()).T
 
 
 @team()
 def solve_pairs(
-    gram: Gram, labels: Indices, costs: Floats, options: Options, start: Floats | None = None
-) -> Solutions:
+    gram: Gram, labels: Indices, costs: Floats, settings: Settings, start: Floats | None = None
+) -> QPSolution:
     """Solve the pairs (0, 1), (0, 2), …, with α ≤ `costs`.
 
     As in scikit-learn, a lone pair is positive for its second class, and others for their first.
     `start` holds α for a warm start: a row for each point, and a column for each class but its own.
     """
-    problems, ends = _pair_problems(labels, costs), pair_ends(labels.max() + 1)
+    ends = pair_ends(labels.max() + 1)
+    problems = _pair_problems(labels, costs, ends)
     sizes, beta = problems.sizes, np.zeros(len(problems.points))
-    options.check_size(int(sizes.max()))
-    # A small pair reads all of its matrix; SMO on a large one, about half, and in float32.
-    native = gram.by_entries().is_compiled
-    largest = _SMALL_IF_NATIVE if native else _SMALL
-    reads = np.where(sizes <= largest, 1.0, 0.25 if native else 0.5)
-    gram = store_for_smo(gram, passes=np.square(sizes, dtype=float) @ reads / len(gram) ** 2)
     if start is not None:
-        own, others = labels[problems.points], ends.sum(axis=1).repeat(sizes)
-        others -= own
+        own = labels[problems.points]
+        others = ends.sum(axis=1).repeat(sizes) - own
         beta = problems.feasible(problems.targets * start[problems.points, others - (others > own)])
-    small = np.flatnonzero(sizes <= largest)
-    batches = () if isinstance(gram, StoredGram) else _stored_batches(gram, labels, problems, small)
-    return solve_all(gram, problems, beta, options, batches)
+    compiled = gram.by_entries().is_compiled
+    is_small = sizes <= (tuning.PAIR_SMALL_IF_COMPILED if compiled else tuning.PAIR_SMALL)
+    reads = np.where(is_small, 1.0, tuning.PAIR_READ_IF_COMPILED if compiled else tuning.PAIR_READ)
+    gram = store_for_smo(gram, passes=np.square(sizes, dtype=float) @ reads / len(gram) ** 2)
+    if isinstance(gram, StoredGram) or (compiled and gram.cost < tuning.PAIR_BATCH_COST_FROM):
+        return solve_problems(gram, problems, beta, settings)
+    batches = _stored_batches(gram, labels, problems, np.flatnonzero(is_small))
+    return solve_problems(gram, problems, beta, settings, batches)
 
 
-def _pair_problems(labels: Indices, costs: Floats) -> Problems:
+def _pair_problems(labels: Indices, costs: Floats, ends: Indices) -> Problems:
     counts = np.bincount(labels)
     members = np.split(np.argsort(labels, kind="stable"), counts.cumsum()[:-1])
-    ends = pair_ends(len(counts))
     starts = np.concatenate([[0], counts[ends].sum(axis=1).cumsum()])
     points = np.concatenate([members[label] for label in ends.ravel().tolist()])
     signs = np.repeat([1.0, -1.0] * len(ends), counts[ends].ravel())
@@ -64,11 +60,11 @@ def _pair_problems(labels: Indices, costs: Floats) -> Problems:
 def _stored_batches(
     gram: Gram, labels: Indices, problems: Problems, pairs: Indices
 ) -> Iterator[Batch]:
-    """Small `pairs` in batches, each with a stored matrix of its classes."""
-    counts = np.bincount(labels)
+    """Small `pairs` in batches, each with a stored matrix of two bands of neighbouring classes."""
+    counts, most = np.bincount(labels), tuning.PAIR_SMALL
     ends, rows = pair_ends(len(counts)), np.empty_like(problems.points)
-    band = np.where(counts < _SMALL, counts, 0).cumsum() // (_SMALL + 1)
-    keys = band[ends[pairs]] @ [len(counts) * _SMALL, 1]
+    band = np.where(counts < most, counts, 0).cumsum() // (most + 1)
+    keys = band[ends[pairs]] @ [len(counts) * most, 1]
     for key in np.unique(keys):
         batch = pairs[keys == key]
         wanted = np.zeros(len(counts), dtype=bool)

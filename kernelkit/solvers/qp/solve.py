@@ -1,106 +1,146 @@
-"""Solving many quadratic programs whose variables are points of one Gram operator."""
+"""Solving quadratic programs whose variables are points of one Gram operator."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
+import attrs
 import numpy as np
+from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.operators.stored import StoredGram, store_if_faster
-from kernelkit.runtime.progress import Report, silent
-from kernelkit.runtime.threads import run_all
-from kernelkit.solvers.linalg.precision import float32_operator
-from kernelkit.solvers.qp import cvxopt_qp
-from kernelkit.solvers.qp.finish import finish, first_budgets
-from kernelkit.solvers.qp.primal import recover_weights
-from kernelkit.solvers.qp.problems import Outcomes, Problems, Solutions, errors, unsolved
-from kernelkit.solvers.qp.smo.driver import Matrices, Stopping, run_smo
-
-_SMALL_UP_TO = 700  # points
-_SINGLE_FROM = 4e5  # nanoseconds for the problems' matrices
-_BY_ENTRIES_UP_TO = 5000  # variables; beyond them, a shortcut for products pays for its overhead
+from kernelkit.runtime.threads import run_all, team
+from kernelkit.solvers.qp.alternation import Alternation
+from kernelkit.solvers.qp.cvxopt import cvxopt_start
+from kernelkit.solvers.qp.dual import Batch, Duals, store_for_smo
+from kernelkit.solvers.qp.optimality import errors
+from kernelkit.solvers.qp.problem import Box, Problems
+from kernelkit.solvers.qp.proximal import Proximal
+from kernelkit.solvers.solution import Settings, Solution
+from kernelkit.tuning.svm import QP_ALONE_SHARE, QP_DENSE_UP_TO
 
 
-class Options(NamedTuple):
-    """The KKT gap allowed, whether to start from cvxopt's answer, and where progress goes.
+@attrs.frozen(eq=False, kw_only=True)
+class QPSolution(Solution):
+    """A solution with an output for each problem. Its `error` is the KKT gap.
 
-    `tol` and the solutions' residuals are multiples of `unit`.
+    Attributes
+    ----------
+    objectives : ½βᵀKβ − tᵀβ for each problem
+    edges : for each problem, an intercept that leaves no excess wherever β can rise
     """
 
-    tol: float
-    use_cvxopt: bool = False
-    report: Report = silent
-    unit: float = 1.0
-
-    def check_size(self, variables: int) -> None:
-        """Refuse a problem that is too large for the method."""
-        if self.use_cvxopt:
-            cvxopt_qp.check_size(variables)
-
-    def in_units_of(self, scale: float) -> "Options":
-        """For residuals of about that size: if it is tiny, any point would meet a fixed `tol`."""
-        return self._replace(unit=scale) if 0 < scale < 1 else self
+    objectives: Floats
+    edges: Floats
 
 
-class Batch(NamedTuple):
-    """Some of the problems, a stored matrix with their points, and each variable's row in it."""
+@team()
+def solve_qp(
+    gram: Gram,
+    targets: Floats,
+    bounds: tuple[Floats | float, Floats | float],
+    settings: Settings,
+    total: float = 0.0,
+) -> QPSolution:
+    """Minimise ½βᵀKβ − tᵀβ, with β within the (lower, upper) `bounds` and Σβ = `total`.
 
-    numbers: Indices
-    gram: StoredGram
-    rows: Indices
-
-
-def store_for_smo(gram: Gram, passes: float) -> Gram:
-    """`store_if_faster`. Of a small matrix, descents and measurements read all about twice."""
-    return store_if_faster(gram, max(passes, 2) if len(gram) <= _SMALL_UP_TO else passes)
-
-
-def solve_all(
-    gram: Gram, problems: Problems, beta: Floats, options: Options, batches: Iterable[Batch] = ()
-) -> Solutions:
-    """Take the feasible `beta` to the optimum, in place. Each problem keeps its sum."""
-    tol, use_cvxopt, report = options.tol * options.unit, options.use_cvxopt, options.report
-    sizes, outcomes = problems.sizes, unsolved(len(problems.sizes))
-    for number in range(len(sizes)) if use_cvxopt else ():
-        span = problems.span(number)
-        beta[span] = cvxopt_qp.cvxopt_point(*problems.one(gram, number), beta[span])
-    entries, budgets = np.square(sizes, dtype=float), first_budgets(sizes, gram.cost)
-    start, poll = beta.copy(), _reporter(report, outcomes, entries, tol)
-
-    def attempt(matrices: Matrices, own: Problems, numbers: Indices) -> None:
-        run_smo(matrices, own, numbers, beta, outcomes, Stopping(tol, budgets, poll))
-
-    for numbers, stored, rows in batches:
-        attempt(Matrices(stored, stored, 0.0, True), problems._replace(points=rows), numbers)
-    own = gram.by_entries() if sizes.max() <= _BY_ENTRIES_UP_TO else gram
-    untried, fast = np.flatnonzero(outcomes["gap"] == np.inf), (own, 0.0)
-    if entries[untried].sum() * gram.cost > _SINGLE_FROM and not use_cvxopt:
-        fast = float32_operator(own)
-    matrices = Matrices(own, *fast, own.is_compiled)
-    if len(untried):
-        attempt(matrices, problems, untried)
-    if len(hard := np.flatnonzero(~(errors(outcomes) <= tol))):
-
-        def go_on(number: int) -> None:
-            finish(gram, matrices, problems, number, start, beta, outcomes, tol, poll)
-
-        hard = hard[np.argsort(-entries[hard], kind="stable")]
-        alone = (entries[hard] > 0.3 * entries[hard].sum()) | (not gram.thread_safe)
-        for number in hard[alone]:
-            go_on(number)
-        run_all(go_on, hard[~alone].tolist())
-    features = None if errors(outcomes).max() <= tol else gram.features()
-    normals = None if features is None else recover_weights(features, problems, beta, outcomes, tol)
-    return Solutions.of(problems, beta, outcomes, tol, options.unit, normals)
+    There is a variable for each row of `gram`. The solution's coefficients are β, and its
+    intercept is the multiplier of the sum. `settings.method` is "auto" or "cvxopt".
+    """
+    vectors = np.empty((3, len(gram)))
+    vectors[0], vectors[1], vectors[2] = targets, *bounds
+    box = Box(*vectors[1:])
+    if not (np.isfinite(vectors).all() and (box.widths > 0).all()):
+        raise ValueError("the targets and bounds must be finite, and each lower bound the smaller")
+    if not box.lower.sum() <= total <= box.upper.sum():
+        raise ValueError(f"no point within the bounds sums to {total:g}")
+    problem = Problems.single(np.arange(len(gram)), vectors[0], box)
+    start = box.feasible(np.zeros(len(gram)), total)
+    return solve_problems(store_for_smo(gram), problem, start, settings)
 
 
-def _reporter(report: Report, outcomes: Outcomes, sizes: Floats, tol: float) -> Callable[[], None]:
-    """Reports how far the gaps have come towards `tol`, on a logarithmic scale."""
+def solve_problems(
+    gram: Gram, problems: Problems, start: Floats, settings: Settings, batches: Iterable[Batch] = ()
+) -> QPSolution:
+    """Go from the feasible point `start` to the optimum. Each problem keeps its sum."""
+    if settings.method == "cvxopt":
+        start = cvxopt_start(gram, problems, start)
+    duals = Duals(gram, problems, start, settings)
+    duals.run_first(batches)
+    unsolved = duals.unsolved()
+    if not len(unsolved):
+        return _solution(duals)
+    finished = _finish_all(duals, unsolved)
+    solution = _solution(duals)
+    return attrs.evolve(
+        solution,
+        feature_weights=_feature_weights(gram, solution.coefficients, finished),
+        beats_constant=all(each.beats_constant for each in finished),
+    )
 
-    def poll() -> None:
-        if report is not silent:
-            decades_left = np.log10(np.fmax(outcomes["gap"], tol) / tol)
-            report(float(np.average((1 - decades_left / 4).clip(min=0), weights=sizes)))
 
-    return poll
+@attrs.frozen(eq=False)
+class _Finished:
+    """What is known of a problem besides its outcome. `weights` are those of the linear terms."""
+
+    number: int
+    weights: Floats | None
+    beats_constant: bool
+
+
+def _finish_all(duals: Duals, numbers: Indices) -> list[_Finished]:
+    """Finish problems side by side, but give all threads to one that would hold up the others."""
+    numbers = numbers[np.argsort(-duals.entries[numbers], kind="stable")]
+    shares = duals.entries[numbers] / duals.entries[numbers].sum()
+    alone = (shares > QP_ALONE_SHARE) | (not duals.gram.thread_safe)
+    finished = [_finish(duals, number) for number in numbers[alone]]
+    return finished + run_all(lambda number: _finish(duals, number), numbers[~alone].tolist())
+
+
+def _finish(duals: Duals, number: int) -> _Finished:
+    span, outcome, tol = duals.problems.span(number), duals.outcomes[number], duals.settings.tol
+    terms = duals.gram.linear_terms()
+    proximal = terms and Proximal.of(terms, duals.problems.take(number), duals.beta[span], tol)
+    if proximal:
+        point, weights = proximal.finish()
+        outcome["steps"] += proximal.smo_steps
+    else:
+        point, weights = Alternation(duals, number).finish(), None
+    duals.beta[span] = point.beta
+    duals.outcomes[number] = (*point.measures, outcome["steps"], outcome["time"])
+    return _Finished(number, weights, bool(errors(outcome) <= tol) or point.beats_constant(tol))
+
+
+def _feature_weights(gram: Gram, coefficients: Any, finished: list[_Finished]) -> Floats | None:
+    """The weights of the linear terms for all problems, if any problem needs its own."""
+    explicit = [each for each in finished if each.weights is not None]
+    if not explicit or (terms := gram.linear_terms()) is None:
+        return None
+    weights = terms.transposed_times(coefficients)
+    for each in explicit:
+        weights[:, each.number] = each.weights
+    return weights
+
+
+def _solution(duals: Duals) -> QPSolution:
+    outcomes = duals.outcomes
+    return QPSolution(
+        coefficients=_coefficients(duals),
+        intercepts=outcomes["intercept"].copy(),
+        error=float(errors(outcomes).max()),
+        iterations=outcomes["steps"].astype(np.intp),
+        objectives=outcomes["objective"].copy(),
+        edges=outcomes["intercept"] + errors(outcomes),
+    )
+
+
+def _coefficients(duals: Duals) -> Any:
+    """β with a row for each point and a column for each problem; sparse if those are many."""
+    kept = np.flatnonzero(duals.beta)
+    rows = duals.problems.points[kept]
+    columns = np.searchsorted(duals.problems.starts, kept, side="right") - 1
+    height, width = len(duals.gram), len(duals.outcomes)
+    if width > QP_DENSE_UP_TO:
+        return sparse.csr_array((duals.beta[kept], (rows, columns)), shape=(height, width))
+    summed = np.bincount(rows * width + columns, duals.beta[kept], height * width)
+    return summed.reshape(height, width).astype(np.float64, copy=False)

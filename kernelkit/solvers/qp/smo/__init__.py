@@ -1,6 +1,6 @@
 """Sequential minimal optimisation (SMO), in compiled code.
 
-The problem is in `qp/box.py`: minimise ½βᵀKβ − tᵀβ within bounds, with Σβ fixed. Its *residual*
+The problem is in `qp/problem.py`: minimise ½βᵀKβ − tᵀβ within bounds, with Σβ fixed. Its *residual*
 r = t − Kβ is minus the gradient. Raising βᵢ and lowering βⱼ by as much gains if rᵢ > rⱼ. The *KKT
 gap* is the highest residual of a variable that can rise, less the lowest of one that can fall.
 

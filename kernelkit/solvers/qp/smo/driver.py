@@ -13,7 +13,8 @@ from kernelkit.runtime.jit.records import compile_entry
 from kernelkit.runtime.jit.spin_pool import SpinPool
 from kernelkit.runtime.threads import run_all, thread_count
 from kernelkit.solvers.linalg.precision import COARSER
-from kernelkit.solvers.qp.problems import Outcomes, Problems
+from kernelkit.solvers.qp.optimality import Outcomes
+from kernelkit.solvers.qp.problem import Problems
 from kernelkit.solvers.qp.smo.outer_loop import Queue, solve_queue
 from kernelkit.solvers.qp.smo.pair_steps import take_steps
 from kernelkit.solvers.qp.smo.state import ActiveSet, Change, Solver, Variables, WorkingSet

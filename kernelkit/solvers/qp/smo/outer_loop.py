@@ -13,8 +13,8 @@ from kernelkit.runtime.jit.compiler import subroutine
 from kernelkit.runtime.jit.pointers import atomic_add
 from kernelkit.runtime.jit.records import Doubles, Integers, IntegerVector, Record, array_of
 from kernelkit.runtime.jit.spin_pool import spend
-from kernelkit.solvers.qp.box import goal_for, measure_point
-from kernelkit.solvers.qp.problems import OUTCOME
+from kernelkit.solvers.qp.optimality import goal_for, measure_point
+from kernelkit.solvers.qp.optimality import OUTCOME
 from kernelkit.solvers.qp.smo.active_set import EVERYTHING, SAMPLE, VIOLATORS, activate
 from kernelkit.solvers.qp.smo.descent import descend, float32_uncertainty
 from kernelkit.solvers.qp.smo.residuals import refresh_in_float32, refresh_in_float64

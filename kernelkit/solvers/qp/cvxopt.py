@@ -1,4 +1,4 @@
-"""The quadratic program of `box.py`, handed to cvxopt's interior-point solver."""
+"""The quadratic program of `problem.py`, handed to cvxopt's interior-point solver."""
 
 import numpy as np
 
@@ -6,22 +6,27 @@ from kernelkit.arrays import Floats
 from kernelkit.errors import TooLargeError
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram
-from kernelkit.solvers.qp.box import Box
+from kernelkit.solvers.qp.problem import Box, Problems
 
 MAX_VARIABLES = 5_000
 
 
-def check_size(count: int) -> None:
-    """Refuse a problem on which cvxopt's O(n³) time is out of proportion."""
-    if count > MAX_VARIABLES:
+def cvxopt_start(gram: Gram, problems: Problems, start: Floats) -> Floats:
+    """cvxopt's answers to all problems, from which SMO takes the last steps to `tol`."""
+    if (count := problems.sizes.max()) > MAX_VARIABLES:  # its time grows as the cube
         raise TooLargeError(
             f'solver="cvxopt" is limited to {MAX_VARIABLES:,} distinct rows for a pair of classes, '
             f'and there are {count:,} (SVR counts each row twice); use solver="auto", which finds '
             "the same optimum"
         )
+    answers = []
+    for number in range(len(problems.sizes)):
+        _, points, targets, box = problems.take(number)
+        answers.append(_optimum(gram.subset(points), targets, box, start[problems.span(number)]))
+    return np.concatenate(answers)
 
 
-def cvxopt_point(gram: Gram, targets: Floats, box: Box, start: Floats) -> Floats:
+def _optimum(gram: Gram, targets: Floats, box: Box, start: Floats) -> Floats:
     """cvxopt's optimum that sums as `start` does, snapped to the bounds; else `start`.
 
     Its own verdict is unreliable on badly scaled problems, so the caller measures the KKT gap.
@@ -33,7 +38,7 @@ def cvxopt_point(gram: Gram, targets: Floats, box: Box, start: Floats) -> Floats
     K, total = centred.block(), start.sum()
     targets = targets - total * (centred.means - centred.grand_mean)  # what centring took away
     # In units of each variable's range, and of an objective whose linear part is about 1.
-    unit = np.minimum(box.upper - box.lower, 1e6 / max(np.abs(K).max(), 1e-300))
+    unit = np.minimum(box.widths, 1e6 / max(np.abs(K).max(), 1e-300))
     scale = unit.mean()
     places = list(range(count))
     bounds = cvxopt.spmatrix([-1.0] * count + [1.0] * count, range(2 * count), places * 2)
