@@ -105,6 +105,11 @@ ONE_CLASS_FEWEST_SAMPLED = 64
 ONE_CLASS_SOLVED_SAMPLE_FROM = 2000
 ONE_CLASS_SAMPLE_TOL = 100
 
+#: The edge of a one-class region is moved outwards by this share of its level, and by so many times
+#: the noise. That covers the rounding of a long sum in any order, and of distances from norms.
+ONE_CLASS_MARGIN = 1e-12
+ONE_CLASS_NOISE_MARGIN = 32
+
 #: Columns are capped if one's sum of squares is so many times what is harmless. From there on, that
 #: was at least as fast as the interior-point method on the uncapped problem.
 LARGE_FROM = 1e3
@@ -133,6 +138,10 @@ LARGE_NEGLIGIBLE_DIRECTION = 2e-4
 
 #: The weights count as equal to Φᵀβ at this mismatch: the rounding of a sum of many terms.
 PROXIMAL_MATCH = 1e-12
+
+#: The free variables are not moved along a direction in which they differ by less than this share:
+#: the move would magnify rounding.
+PROXIMAL_RANK_CUTOFF = 1e-9
 
 #: The cap grows if a step leaves more than this share of the mismatch, unless the gap is already
 #: within so many times `tol`: what is left is then SMO's own error.

@@ -12,6 +12,8 @@ from kernelkit.solvers.qp.solve import QPSolution, solve_problems
 from kernelkit.solvers.solution import Settings
 from kernelkit.tuning.svm import (
     ONE_CLASS_FEWEST_SAMPLED,
+    ONE_CLASS_MARGIN,
+    ONE_CLASS_NOISE_MARGIN,
     ONE_CLASS_SAMPLE_SHARE,
     ONE_CLASS_SAMPLE_TOL,
     ONE_CLASS_SOLVED_SAMPLE_FROM,
@@ -43,8 +45,14 @@ def solve_regression(
 
 @team()
 def solve_one_class(gram: Gram, weights: Floats, nu: float, settings: Settings) -> QPSolution:
-    """Minimise ½αᵀKα with 0 ≤ α ≤ `weights`, and Σα the share `nu` of all weight."""
-    return _solve_one_class(store_for_smo(gram), np.arange(len(gram)), weights, nu, settings)
+    """Minimise ½αᵀKα with 0 ≤ α ≤ `weights`, and Σα the share `nu` of all weight.
+
+    Every point whose α is below its bound gets a positive value, however that is summed. So the
+    points outside are all at their bound, and their weight is at most Σα.
+    """
+    found = _solve_one_class(store_for_smo(gram), np.arange(len(gram)), weights, nu, settings)
+    margin = ONE_CLASS_MARGIN * np.abs(found.edges) + ONE_CLASS_NOISE_MARGIN * found.noises
+    return attrs.evolve(found, intercepts=found.edges + margin)
 
 
 def _solve_one_class(

@@ -21,12 +21,14 @@ class Measures(NamedTuple):
     gap : the KKT gap, by which the least b allowed exceeds the greatest
     noise : how far rounding in the kernel's entries leaves the gap uncertain
     intercept : the mean residual of the free variables or, with none, the middle of b's interval
+    edge : the intercept, raised until no variable that can rise has a positive excess
     objective : ½βᵀKβ − tᵀβ
     """
 
     gap: float
     noise: float
     intercept: float
+    edge: float
     objective: float
 
 
@@ -52,7 +54,7 @@ def goal_for(tol: float, noise: float) -> float:
 @subroutine
 def measure_point(
     beta: Any, residual: Any, targets: Any, lower: Any, upper: Any, rounding: Any, size: int
-) -> tuple[float, float, float, float]:
+) -> tuple[float, float, float, float, float]:
     """The fields of `Measures`."""
     least = loosely_least = -np.inf
     greatest = loosely_greatest = np.inf
@@ -83,14 +85,15 @@ def measure_point(
     for k in range(size):
         twice_objective -= beta[k] * (targets[k] + (residual[k] - b))  # r − b cancels less
         total += beta[k]
-    return least - greatest, math.sqrt(variance), b, (twice_objective - b * total) / 2
+    objective = (twice_objective - b * total) / 2
+    return least - greatest, math.sqrt(variance), b, max(b, least), objective
 
 
 def measure(
     beta: Floats, residual: Floats, targets: Floats, box: Box, rounding: Floats
 ) -> Measures:
     """Measure a feasible point, given its residual and the Gram operator's `rounding()`."""
-    compiled = compile_function(measure_point, "UniTuple(f8, 4)(" + "f8[::1], " * 6 + "intp)")
+    compiled = compile_function(measure_point, "UniTuple(f8, 5)(" + "f8[::1], " * 6 + "intp)")
     return Measures(*compiled(beta, residual, targets, *box, rounding, len(beta)))
 
 

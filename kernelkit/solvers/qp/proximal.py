@@ -102,7 +102,8 @@ class Proximal:
         features = step.features[self.problem.points[free]]
         features -= room @ features / room.sum()  # so that Σβ stays
         roots = np.sqrt(room)
-        beta[free] -= roots * np.linalg.lstsq(features.T * roots, move(self._by_row(beta)))[0]
+        equations, wanted = features.T * roots, move(self._by_row(beta))
+        beta[free] -= roots * np.linalg.lstsq(equations, wanted, tuning.PROXIMAL_RANK_CUTOFF)[0]
         if (np.abs(beta - self.beta)[free] <= room).all():
             self.beta = beta
 
@@ -127,6 +128,7 @@ class Proximal:
             gap=old.gap * unit,
             noise=old.noise * unit,
             intercept=old.intercept - shift,
+            edge=old.edge - shift,
             objective=old.objective + penalty_change,
         )
         if not self.total:  # the function rests on the weights, but users may compute it from β

@@ -27,11 +27,13 @@ class QPSolution(Solution):
     Attributes
     ----------
     objectives : ½βᵀKβ − tᵀβ for each problem
-    edges : for each problem, an intercept that leaves no excess wherever β can rise
+    edges : each intercept, raised until no variable that can rise has a positive excess
+    noises : how far rounding in the kernel's entries leaves each problem's residuals uncertain
     """
 
     objectives: Floats
     edges: Floats
+    noises: Floats
 
 
 @team()
@@ -130,7 +132,8 @@ def _solution(duals: Duals) -> QPSolution:
         error=float(errors(outcomes).max()),
         iterations=outcomes["steps"].astype(np.intp),
         objectives=outcomes["objective"].copy(),
-        edges=outcomes["intercept"] + errors(outcomes),
+        edges=outcomes["edge"],
+        noises=outcomes["noise"],
     )
 
 

@@ -13,8 +13,7 @@ from kernelkit.runtime.jit.compiler import subroutine
 from kernelkit.runtime.jit.pointers import atomic_add
 from kernelkit.runtime.jit.records import Doubles, Integers, IntegerVector, Record, array_of
 from kernelkit.runtime.jit.spin_pool import spend
-from kernelkit.solvers.qp.optimality import goal_for, measure_point
-from kernelkit.solvers.qp.optimality import OUTCOME
+from kernelkit.solvers.qp.optimality import OUTCOME, goal_for, measure_point
 from kernelkit.solvers.qp.smo.active_set import EVERYTHING, SAMPLE, VIOLATORS, activate
 from kernelkit.solvers.qp.smo.descent import descend, float32_uncertainty
 from kernelkit.solvers.qp.smo.residuals import refresh_in_float32, refresh_in_float64
@@ -106,7 +105,7 @@ def _estimate_gap(solver: Solver) -> None:
     if solver.descent.is_float32:
         refresh_in_float32(solver)
     if solver.descent.is_float32 or solver.at_zero:
-        solver.gap, _, solver.intercept, _ = _measures(solver.variables)
+        solver.gap, _, solver.intercept, _, _ = _measures(solver.variables)
 
 
 @subroutine
@@ -121,7 +120,8 @@ def _measure_gap(solver: Solver) -> None:
     """Measure the KKT gap in float64. It is NaN if an entry or a residual is not finite."""
     _restore_sum(solver.variables)
     finite = refresh_in_float64(solver)
-    solver.gap, solver.noise, solver.intercept, solver.objective = _measures(solver.variables)
+    measures = _measures(solver.variables)
+    solver.gap, solver.noise, solver.intercept, solver.edge, solver.objective = measures
     if solver.pool.failed or not finite:
         solver.gap = np.nan
     solver.previous_gap, solver.measured_gap = solver.measured_gap, solver.gap
@@ -166,6 +166,7 @@ def _store_result(solver: Solver, queue: Queue, number: int) -> None:
     outcome.gap = solver.gap
     outcome.noise = solver.noise
     outcome.intercept = solver.intercept
+    outcome.edge = solver.edge
     outcome.objective = solver.objective
     outcome.steps += solver.steps
     outcome.time = solver.pool.time
@@ -175,7 +176,7 @@ def _store_result(solver: Solver, queue: Queue, number: int) -> None:
 
 
 @subroutine
-def _measures(v: Variables) -> tuple[float, float, float, float]:
+def _measures(v: Variables) -> tuple[float, float, float, float, float]:
     return measure_point(v.beta, v.residual, v.targets, v.lower, v.upper, v.rounding, v.size)
 
 

@@ -94,9 +94,10 @@ class Solver(Record):
     steps: int = 0
     at_zero: bool = False  # β is still 0, so the residuals are the targets
     stuck: bool = False  # the last descent could not move
-    gap: float = 0.0  # these four are the fields of `Measures`
+    gap: float = 0.0  # these five are the fields of `Measures`
     noise: float = 0.0
     intercept: float = 0.0
+    edge: float = 0.0
     objective: float = 0.0
     measurements: int = 0  # how often the gap has been measured in float64
     previous_gap: float = 0.0  # at the measurement before the last
