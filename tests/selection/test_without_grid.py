@@ -10,6 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kernelkit as kk
+from kernelkit.kernels.parameters import roles
+from kernelkit.selection.ranges import axes_for
+from tests.expressions import random_unit_free_kernel
 from tests.hard_inputs.oracles import blobs, rbf
 
 X, y = blobs(150, 3)
@@ -61,6 +64,19 @@ def test_the_units_of_the_rows_do_not_matter(kernel):
     usual, small, large = (searched(kk.KernelRidge(kernel), X * unit) for unit in (1, 1e-6, 1e5))
     assert_allclose([small.best_score_, large.best_score_], usual.best_score_, atol=0.005)
     assert usual.best_score_ > (0.5 if isinstance(kernel, kk.DotProductKernel) else 0.8)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_width_of_a_random_kernel_has_an_axis_that_follows_the_unit(seed):
+    kernel, _ = random_unit_free_kernel(np.random.default_rng(seed), 3, depth=2)
+    widths = {f"kernel__{n}" for n, role in roles(kernel).items() if role.endswith("width")}
+    matrices = []
+    for rows in (np.abs(X), 1024 * np.abs(X)):
+        axes = axes_for(kk.KernelRidge(kernel), rows, t, {})
+        assert {axis.name for axis in axes if axis.role == "width"} == widths
+        values = {axis.name: axis.value(max(axis.far_places, default=1)) for axis in axes}
+        matrices.append(kk.KernelRidge(kernel).set_params(**values).kernel(rows))
+    assert_allclose(*matrices, atol=0.03 * np.abs(matrices[0]).max())  # values have three digits
 
 
 def test_the_units_of_the_target_do_not_matter():
