@@ -31,8 +31,26 @@ class Batch(NamedTuple):
     targets: Floats
 
 
+class SentOnce:
+    """An argument of `Rows.fold` that recurs in many passes, and so stays on the workers."""
+
+    __slots__ = ()
+
+
 class Rows(ABC):
-    """Weighted rows with their targets, wherever they are held."""
+    """Weighted rows with their targets, wherever they are held.
+
+    Attributes
+    ----------
+    weights, targets : a weight and a row of targets for each row, maybe as Dask arrays
+    most : the most rows in a batch
+    side_by_side : whether several threads may each work on a batch
+    """
+
+    weights: Any
+    targets: Any
+    most: int
+    side_by_side: bool
 
     @abstractmethod
     def __len__(self) -> int:
@@ -44,11 +62,15 @@ class Rows(ABC):
         """Rough nanoseconds to visit one row, before any work is done on it."""
 
     @abstractmethod
+    def carrying(self, weights: Any, targets: Any) -> Rows:
+        """The same rows with other weights and targets."""
+
+    @abstractmethod
     def take(self, indices: Indices) -> Table:
         """A copy of the rows at these positions."""
 
     @abstractmethod
-    def attempt(self, function: Callable[..., R], merge: Callable[[R, R], R], *more: Any) -> Any:
+    def try_fold(self, function: Callable[..., R], merge: Callable[[R, R], R], *more: Any) -> Any:
         """As `fold`, but a `ValueError` is returned, and so is `None` if no row has any weight."""
 
     def fold(self, function: Callable[..., R], merge: Callable[[R, R], R], *more: Any) -> R:
@@ -56,7 +78,7 @@ class Rows(ABC):
 
         Of several errors, the one from the earliest rows is raised.
         """
-        result = self.attempt(function, merge, *more)
+        result = self.try_fold(function, merge, *more)
         if isinstance(result, ValueError):
             raise result
         if result is None:
@@ -71,8 +93,6 @@ class LocalRows(Rows):
     Attributes
     ----------
     source : what `read_source` returns
-    most : the most rows in a batch
-    side_by_side : whether several threads may each work on a batch
     first_row : the position of an array's first row in the user's input
     """
 
@@ -90,28 +110,16 @@ class LocalRows(Rows):
     def cost(self) -> float:
         return 50 + 3 * values_in_a_row(self.source) + 500 * len(getattr(self.source, "other", ()))
 
-    def __sizeof__(self) -> int:
-        """Roughly. It tells a cluster what moving these rows, or keeping them, would cost."""
-        return int(8 * len(self) * (values_in_a_row(self.source) + 1 + self.targets.shape[1]))
+    def carrying(self, weights: Any, targets: Any) -> LocalRows:
+        return attrs.evolve(self, weights=weights, targets=targets)
 
     def take(self, indices: Indices) -> Table:
         if isinstance(self.source, Table):
             return self.source.take(indices)
         return read_part(self.source[indices], indices + self.first_row)
 
-    def part(self, span: slice) -> LocalRows:
-        """A copy of consecutive rows, in the type that they came in."""
-        is_table = isinstance(self.source, Table)
-        return attrs.evolve(
-            self,
-            source=self.source.take(np.r_[span]) if is_table else np.array(self.source[span]),
-            weights=np.array(self.weights[span]),
-            targets=np.array(self.targets[span]),
-            first_row=self.first_row + span.start,
-        )
-
     @team()
-    def attempt(self, function: Callable[..., R], merge: Callable[[R, R], R], *more: Any) -> Any:
+    def try_fold(self, function: Callable[..., R], merge: Callable[[R, R], R], *more: Any) -> Any:
         def visit(span: slice) -> Any:
             indices = span.start + np.flatnonzero(self.weights[span])
             if not len(indices):
@@ -124,12 +132,12 @@ class LocalRows(Rows):
 
         batches, total = _batch_spans(self.source, self.most), None
         for wave in spans(len(batches), 2 * thread_count() if self.side_by_side else 1):
-            total = reduce(partial(merge_attempts, merge), run_all(visit, batches[wave]), total)
+            total = reduce(partial(merge_results, merge), run_all(visit, batches[wave]), total)
         return total
 
 
-def merge_attempts(merge: Callable[[R, R], R], first: Any, second: Any) -> Any:
-    """Merge two results of `Rows.attempt`."""
+def merge_results(merge: Callable[[R, R], R], first: Any, second: Any) -> Any:
+    """Merge two results of `Rows.try_fold`."""
     if isinstance(first, ValueError) and isinstance(second, ValueError):
         return joined_errors(first, second)
     if isinstance(first, ValueError) or second is None:
@@ -158,7 +166,9 @@ def read_part(values: Any, origins: Indices) -> Table:
 def values_in_a_row(source: Any) -> float:
     """How many numbers are stored for a row, on average."""
     values = source.values if isinstance(source, Table) else source
-    return float(max(1, values.nnz / len(source) if sparse.issparse(values) else values.shape[1]))
+    return float(
+        max(1, values.nnz / len(source) if sparse.issparse(values) else np.prod(values.shape[1:]))
+    )
 
 
 def _batch_spans(source: Any, most: int) -> list[slice]:

@@ -118,8 +118,13 @@ class Table:
             positions if self.column_ids is None else self.column_ids[positions],
         )
 
-    def reduced_to(self, used: set[int], weights: Floats) -> Table:
-        """Forget what the other columns hold: they become their mean, NaN for text, 0 if sparse."""
+    def reduced_to(self, used: set[int] | None, weights: Floats | None = None) -> Table:
+        """Forget what the other columns hold: they become NaN, or 0 if sparse.
+
+        Given the rows' `weights`, a column of numbers becomes its mean. `None` uses all columns.
+        """
+        if used is None or len(used) == self.width:
+            return self
         if sparse.issparse(self.values):
             values = self.values.copy()
             values.data[~np.isin(values.indices, list(used))] = 0
@@ -127,7 +132,8 @@ class Table:
             return attrs.evolve(self, values=values)
         values, unused = self.values.copy(), sorted(set(range(self.width)) - used)
         with np.errstate(over="ignore", invalid="ignore"):
-            values[:, unused] = weights / weights.sum() @ values[:, unused]
+            means = np.nan if weights is None else weights / weights.sum() @ values[:, unused]
+        values[:, unused] = means
         values[:, sorted(self.other.keys() - used)] = np.nan
         other = {position: self.other[position] for position in self.other.keys() & used}
         return attrs.evolve(self, values=values, other=other)

@@ -21,6 +21,7 @@ WIDEST_TERM = 2**24
 class _Term:
     """weight · x·y on the `rows` of a primitive, which are the `columns` of Φ."""
 
+    place: int  # among all terms of the sum
     weight: float
     primitive: Primitive
     rows: Matrix
@@ -44,13 +45,13 @@ class LinearTerms:
         self.terms: list[_Term] = []
         self.rest = Affine(plan.affine.constant, [])
         self.width = 0
-        for weight, term in plan.affine.terms:
+        for place, (weight, term) in enumerate(plan.affine.terms):
             rows = points.features(term.value) if is_dot_product(term) and weight > 0 else None
             if rows is None or rows.shape[1] > WIDEST_TERM:
                 self.rest.terms.append((weight, term))
             else:
                 columns = slice(self.width, self.width + rows.shape[1])
-                self.terms.append(_Term(weight, term.value, rows, columns))
+                self.terms.append(_Term(place, weight, term.value, rows, columns))
                 self.width = columns.stop
 
     def take(self, indices: Indices) -> LinearTerms:

@@ -21,7 +21,7 @@ class Gram(ABC):
     symmetric : whether the rows and the columns are the same points
     cost : a rough time in nanoseconds for one entry, for choosing between methods
     thread_safe : whether several threads may use it at once
-    is_compiled : whether it is symmetric and has `native`
+    is_compiled : whether it is symmetric and has `compiled_task`
     """
 
     shape: tuple[int, int]
@@ -81,11 +81,11 @@ class Gram(ABC):
         return _Subset(self, indices)
 
     def in_float32(self) -> Gram | None:
-        """A faster twin that works in float32, if there is one. It may overflow in silence."""
+        """The same matrix, computed faster in float32, if it can be. It may overflow in silence."""
         return None
 
     def by_entries(self) -> Gram:
-        """The same matrix without any shortcut for products, if then it is native."""
+        """The same matrix without any shortcut for products, if then it is compiled."""
         return self
 
     def compiled_task(self, threads: int) -> Task:
@@ -128,8 +128,8 @@ class _Subset(Gram):
         return None if features is None else features[self.indices]
 
     def in_float32(self) -> Gram | None:
-        coarse = self.whole.in_float32()
-        return None if coarse is None else coarse.subset(self.indices)
+        whole = self.whole.in_float32()
+        return None if whole is None else whole.subset(self.indices)
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         return self.whole._block(self.indices[rows], self.indices[columns], mirrored)

@@ -1,8 +1,9 @@
-"""A resolved kernel together with the rows that others are compared with."""
+"""A resolved kernel together with its centres: the rows that others are compared with."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import attrs
@@ -13,33 +14,40 @@ from kernelkit.data.moments import column_moments
 from kernelkit.data.sparse_columns import take_columns
 from kernelkit.data.table import Table, as_dense
 from kernelkit.data.transforms import Rescale
+from kernelkit.errors import NonFiniteKernelError
 from kernelkit.formula.affine import Affine
+from kernelkit.formula.expression import Expression
 from kernelkit.gram.bind import bind
+from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.stored import StoredGram
+from kernelkit.gram.operators.streamed import Columns
 from kernelkit.gram.plan import Metric, Plan, Primitive, is_dot_product
 from kernelkit.gram.points import Points
 from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import named_terms
 from kernelkit.runtime.lazy import cached_property
+from kernelkit.tuning.pipeline import RECENTRED_FROM
 
 
-class BoundKernel(ABC):
-    """The functions k(·, a) for some rows a, the anchors."""
+class BoundKernel(Columns, ABC):
+    """The functions k(·, c) for some rows c, the centres.
+
+    A term of the kernel's sum is known by its *place* in it, after all brackets are opened.
+    """
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of centres."""
 
     @abstractmethod
     def gram(self) -> Gram:
-        """The symmetric matrix among the anchors."""
+        """The symmetric matrix among the centres."""
 
     @abstractmethod
     def against(self, table: Table) -> Gram:
-        """The matrix with a row for each row of `table`, and a column for each anchor."""
-
-    @abstractmethod
-    def both_ways(self, table: Table) -> tuple[Gram, Gram]:
-        """`against(table)`, and its transpose."""
+        """The matrix with a row for each row of `table`, and a column for each centre."""
 
     @abstractmethod
     def diagonal(self, table: Table) -> Floats:
@@ -47,60 +55,88 @@ class BoundKernel(ABC):
 
     @abstractmethod
     def at(self, table: Table) -> BoundKernel:
-        """The same kernel, anchored at other training rows."""
+        """The same kernel, with other training rows as its centres."""
 
     @abstractmethod
     def take(self, indices: Indices) -> BoundKernel:
-        """Keep the anchors at some ascending indices, to be used with `against`."""
+        """Keep the centres at some ascending indices, to be used with `against`."""
 
     @abstractmethod
-    def terms(self) -> dict[str, tuple[BoundKernel, int]]:
-        """By name, each term of the kernel's sum without its constant, on the same anchors.
+    def named_places(self) -> dict[str, Sequence[int]]:
+        """By the name that users know each term by, the places that it takes up."""
 
-        With it comes its number of explicit features, which means something only if it is linear.
-        """
+    @property
+    def has_cheap_products(self) -> bool:
+        """Whether a product with the matrix takes no longer than reading the centres does."""
+        return True
+
+    def only(self, places: Sequence[int]) -> BoundKernel:
+        """The terms at these places, with no constant."""
+        return self
 
     def recentred(self, weights: Floats) -> BoundKernel:
         """An equivalent for methods whose coefficients sum to 0, that loses less to rounding."""
         return self
 
-    def lost_offset(self, coefficients: Any, normal: Floats | None) -> Any:
-        """Σᵢ cᵢ (k'(aᵢ, x) − k(aᵢ, x)), where k' is the recentred k. It is the same for all x.
-
-        `normal`, if given, is Φᵀc for the explicit features of k', and more exact than c is.
-        """
+    def lost_offset(self, coefficients: Any, feature_weights: Floats | None) -> Any:
+        """Σᵢ cᵢ (k'(centreᵢ, x) − k(centreᵢ, x)) for the recentred k'. It is the same for all x."""
         return 0.0
 
 
 def bind_kernel(kernel: Kernel, table: Table) -> BoundKernel:
-    """Anchor a resolved kernel at the rows of `table`."""
-    if isinstance(kernel, Precomputed):
-        return _Columns(table.origins, table)
+    """Bind a resolved kernel to the rows of `table`."""
+    if kernel._is_pairwise:
+        return BoundColumns(table.origins, table)
     return BoundRows(kernel, Points(table))
 
 
 @attrs.define(eq=False, slots=False)
 class BoundRows(BoundKernel):
-    """`shifts`, if set, moves the rows of the linear terms at these places in the kernel's sum."""
+    """A kernel whose centres are `points`.
+
+    Attributes
+    ----------
+    shifts : if it is recentred, the map that moves the columns of each linear term, by its place.
+        The constant is then dropped.
+    places : the terms that count, if not all do
+    """
 
     kernel: Kernel
     points: Points
     shifts: dict[int, Rescale] | None = None
+    places: Sequence[int] | None = None
+
+    def __len__(self) -> int:
+        return len(self.points)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return BoundRows, (self.kernel, self.points, self.shifts)  # a plan is too deep to pickle
+        return BoundRows, attrs.astuple(self, recurse=False)  # a plan is too deep to pickle
 
     @cached_property
     def plan(self) -> Plan:
-        plan = Plan(self.kernel._lower(()))
-        if self.shifts is None:
-            return plan
-        terms = list(plan.affine.terms)
-        for place, shift in self.shifts.items():
+        """The formula that is run."""
+        if self.places is not None:
+            return Plan(Affine(0.0, [self.terms[place] for place in self.places]).expression())
+        return self._written if self.shifts is None else Plan(Affine(0.0, self.terms).expression())
+
+    @cached_property
+    def terms(self) -> list[tuple[float, Expression]]:
+        """The weight and the formula of the term at each place."""
+        terms = list(self._written.affine.terms)
+        for place, shift in (self.shifts or {}).items():
             weight, term = terms[place]
-            terms[place] = weight, Primitive(Metric.PRODUCT, (*term.value.view, shift))()
-            terms[place][1].label = term.label
-        return Plan(Affine(0.0, terms).expression())
+            moved = Primitive(Metric.PRODUCT, (*term.value.view, shift))()
+            moved.label = term.label
+            terms[place] = weight, moved
+        return terms
+
+    @cached_property
+    def _written(self) -> Plan:
+        return Plan(self.kernel._lower(()))
+
+    @property
+    def has_cheap_products(self) -> bool:
+        return self.plan.is_linear
 
     def gram(self) -> Gram:
         return bind(self.plan, self.points)
@@ -117,62 +153,92 @@ class BoundRows(BoundKernel):
     def diagonal(self, table: Table) -> Floats:
         return self.plan.diagonal(Points(table))
 
-    def at(self, table: Table) -> BoundKernel:
+    def at(self, table: Table) -> BoundRows:
         return attrs.evolve(self, points=Points(table))
 
-    def take(self, indices: Indices) -> BoundKernel:
-        if len(indices) == len(self.points):
-            return self
-        return attrs.evolve(self, points=Points(self.points.table.take(indices)))
+    def take(self, indices: Indices) -> BoundRows:
+        return self if len(indices) == len(self) else self.at(self.points.table.take(indices))
 
-    def terms(self) -> dict[str, tuple[BoundKernel, int]]:
-        found: dict[str, tuple[BoundKernel, int]] = {}
+    def named_places(self) -> dict[str, Sequence[int]]:
+        places: dict[str, Sequence[int]] = {}
         start = 0
         for name, term in named_terms(self.kernel).items():
-            parts = [part for _, part in Plan(term._lower(())).affine.terms]
-            shifts = {
-                p - start: s for p, s in (self.shifts or {}).items() if 0 <= p - start < len(parts)
-            }
-            width = sum(self.points.features(p.value).shape[1] for p in parts if is_dot_product(p))
-            found[name], start = (
-                (BoundRows(term, self.points, shifts), width),
-                start + len(parts),
-            )
-        return found
+            places[name] = range(start, start + len(Plan(term._lower(())).affine.terms))
+            start += len(places[name])
+        return places
 
-    def recentred(self, weights: Floats) -> BoundKernel:
+    def only(self, places: Sequence[int]) -> BoundRows:
+        part = attrs.evolve(self, places=places)
+        part.terms = self.terms
+        return part
+
+    def without(self, places: Collection[int]) -> BoundRows:
+        """The terms at all other places, with no constant."""
+        own = range(len(self.terms)) if self.places is None else self.places
+        return self.only([place for place in own if place not in places])
+
+    def recentred(self, weights: Floats) -> BoundRows:
         shifts = {}
-        for place, (_, term) in enumerate(self.plan.affine.terms):
+        for place, (_, term) in enumerate(self.terms):
             if is_dot_product(term):
                 columns, mean, variance = column_moments(self.points.features(term.value), weights)
-                far = np.abs(mean) > 4 * np.sqrt(variance)
+                far = np.abs(mean) > RECENTRED_FROM * np.sqrt(variance)
                 if far.any():
                     shifts[place] = Rescale(columns[far], mean[far], np.ones(far.sum()))
         return attrs.evolve(self, shifts=shifts) if shifts or self.plan.affine.constant else self
 
-    def lost_offset(self, coefficients: Any, normal: Floats | None) -> Any:
+    def lost_offset(self, coefficients: Any, feature_weights: Floats | None) -> Any:
+        explicit = {}
+        if self.shifts and feature_weights is not None:
+            explicit = self.explicit_weights(coefficients, feature_weights)[0]
         offset: Any = 0.0
-        start = 0
-        for place, (weight, term) in enumerate(self.plan.affine.terms if self.shifts else []):
-            if not is_dot_product(term):
-                continue
-            rows = self.points.features(term.value)
-            if self.shifts and (shift := self.shifts.get(place)):
-                if normal is None:
-                    moved = take_columns(rows, shift.positions) @ shift.shift
-                    offset = offset - weight * (coefficients.T @ moved)
-                else:
-                    offset = offset - weight**0.5 * (shift.shift @ normal[start + shift.positions])
-            start += rows.shape[1]
+        for place, shift in (self.shifts or {}).items():
+            if place in explicit:
+                offset -= shift.shift @ explicit[place][shift.positions]
+            else:
+                weight, term = self.terms[place]
+                moved = take_columns(self.points.features(term.value), shift.positions)
+                offset -= weight * (coefficients.T @ (moved @ shift.shift))
         return offset
+
+    def explicit_weights(
+        self, coefficients: Any, feature_weights: Floats
+    ) -> tuple[dict[int, Floats], Any]:
+        """By place, each linear term's weights on its own columns; and what the constant adds.
+
+        After the linear terms' rows, `feature_weights` may have one for the constant.
+        """
+        linear, constant = LinearTerms(self.plan, self.points), self.plan.affine.constant
+        weights = {t.place: t.weight**0.5 * feature_weights[t.columns] for t in linear.terms}
+        if len(feature_weights) > linear.width:
+            return weights, constant**0.5 * feature_weights[-1]
+        return weights, constant * coefficients.sum(axis=0)
+
+    def linear_outputs(
+        self, table: Table, weights: dict[int, Floats], shares: Floats | None = None
+    ) -> Floats:
+        """Σ x·w over some linear terms, for each row; or for their mean by a row of `shares`."""
+        points, outputs = Points(table), []
+        with np.errstate(over="ignore", invalid="ignore"):
+            for place, own in weights.items():
+                rows = points.features(self.terms[place][1].value)
+                outputs.append((rows if shares is None else shares @ rows) @ own)
+            total: Floats = sum(outputs[1:], outputs[0])
+        if not np.isfinite(total).all():
+            self.plan.diagonal(points)  # if a row overflows by itself, this names it
+            raise NonFiniteKernelError("a linear term overflows to infinity; scale the data down")
+        return total
 
 
 @attrs.define(eq=False)
-class _Columns(BoundKernel):
-    """Anchors that are columns of the user's own matrix; `table` holds their rows."""
+class BoundColumns(BoundKernel):
+    """A precomputed matrix, whose centres are some of its `columns`; `table` holds their rows."""
 
     columns: Indices
     table: Table | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns)
 
     def gram(self) -> Gram:
         assert self.table is not None
@@ -189,21 +255,17 @@ class _Columns(BoundKernel):
     def against(self, table: Table) -> Gram:
         return StoredGram(self._entries(table), symmetric=False)
 
-    def both_ways(self, table: Table) -> tuple[Gram, Gram]:
-        entries = self._entries(table)
-        return StoredGram(entries, symmetric=False), StoredGram(entries.T, symmetric=False)
-
     def diagonal(self, table: Table) -> Floats:
         return np.array(table.numbers()[np.arange(len(table)), table.origins])
 
     def at(self, table: Table) -> BoundKernel:
-        return _Columns(table.origins, table)
+        return BoundColumns(table.origins, table)
 
     def take(self, indices: Indices) -> BoundKernel:
-        return _Columns(self.columns[indices])
+        return BoundColumns(self.columns[indices])
 
-    def terms(self) -> dict[str, tuple[BoundKernel, int]]:
-        return {"precomputed": (self, 0)}
+    def named_places(self) -> dict[str, Sequence[int]]:
+        return {"precomputed": ()}
 
     def _entries(self, table: Table) -> Any:
         matrix = as_dense(table.numbers())

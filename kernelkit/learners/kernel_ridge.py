@@ -1,27 +1,23 @@
 """Kernel ridge regression."""
 
-import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelkit.arrays import Floats
-from kernelkit.data.read import read_table
-from kernelkit.data.table import Table
-from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
-from kernelkit.model.expansion import Expansion
-from kernelkit.model.explain import explain
-from kernelkit.model.landmarked import Landmarked, stages
-from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
+from kernelkit.model.exact import ExactTraining
+from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
 from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.ridge.leave_one_out import RidgeSpectrum
-from kernelkit.solvers.ridge.solve import RidgeSolution, solve_ridge
-from kernelkit.solvers.ridge.streamed import StreamedSolution, solve_streamed_ridge
+from kernelkit.solvers.ridge.problem import RidgeProblem
+from kernelkit.solvers.ridge.solve import ridge_path
+from kernelkit.solvers.solution import Solution
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ignore[misc]
@@ -51,7 +47,12 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
     """
 
     parameter_roles: ClassVar[dict[str, str]] = {"alpha": "penalty"}
+    parameter_choices: ClassVar[dict[str, tuple[Any, ...]]] = {
+        "solver": ("auto", "cholesky", "cg"),
+        "fit_intercept": (True, False),
+    }
     path_parameters = ("alpha",)
+    error_name, cure = "a relative residual", "raise alpha or tol"
 
     def __init__(
         self,
@@ -85,26 +86,18 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
 
     def predict(self, X: Any) -> Floats:
         """The predicted targets, shaped as y was."""
-        return self._for_each_row(X, KernelRidge._predictions, lambda: self.dual_coef_[:0])  # type: ignore[no-any-return]
-
-    def _predictions(self, table: Table) -> Floats:
-        predictions: Floats = self._expansion(table)
-        return predictions if self.dual_coef_.ndim == 2 else predictions[:, 0]
-
-    def explain(self, X: Any) -> dict[str, Floats]:
-        """Split each prediction among the terms of the kernel's sum and "intercept".
-
-        A term's share is measured from its mean over the training rows.
-        """
-        table = self._new_rows(X)
-        shares = explain(self._expansion, self._baseline, table)
-        return shares if self.dual_coef_.ndim == 2 else {n: s[:, 0] for n, s in shares.items()}
+        return self.evaluate(X)
 
     @team()
     def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
-        self._check_settings(solver=("auto", "cholesky", "cg"), fit_intercept=(True, False))
-        fit = self._fit_exact if self.rank is None else self._fit_on_landmarks
-        fit(learners, X, y, sample_weight)
+        with self._prepare(X, y, sample_weight) as training:
+            alphas = np.array([learner._alphas(training) for learner in learners])
+            problem = RidgeProblem(
+                training.gram, training.targets, training.weights, alphas, self.fit_intercept
+            )
+            solutions = ridge_path(problem, training.settings)
+            for learner, own, solution in zip(learners, alphas, solutions, strict=True):
+                learner._keep_solution(training, solution, own)
 
     def leave_one_out_errors(
         self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any
@@ -114,117 +107,51 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         They come from one eigendecomposition. A learner gets `None` where that would not equal the
         fits: if the kernel learns from the rows, say, or if α is too small beside rounding.
         """
-        self._check_settings(fit_intercept=(True, False))
-        table = read_table(X)
-        targets = read_targets(y, len(table)).reshape(len(table), -1)
-        weights = read_weights(sample_weight, len(table))
-        exact = self.rank is None and self.indefinite != "clip"
-        if not (exact and self.kernel._is_resolved and weights.all()):
-            return [None] * len(learners)
-        training = Training.prepare(
-            self.kernel, X, table, weights, indefinite=self.indefinite, centred=self.fit_intercept
-        )
-        groups = training.groups
-        means, deviations = groups.split(targets)
-        spectrum = RidgeSpectrum(training.gram, groups.weights, self.fit_intercept)
+        self._check_settings()
+        unknown: list[Floats | None] = [None] * len(learners)
+        if self.rank is not None or self.indefinite == "clip" or not self.kernel._is_resolved:
+            return unknown
+        with self._prepare(X, y, sample_weight) as training:
+            assert isinstance(training, ExactTraining)
+            if not training.examples.weights.all():
+                return unknown
+            spectrum = RidgeSpectrum(training.gram, training.weights, self.fit_intercept)
+        groups, deviations = training.groups, training.deviations()
         shares = groups.shares[:, None]
 
         def errors(alphas: Floats) -> Floats | None:
             if alphas.min() <= spectrum.least_alpha:
                 return None
-            misfit, slack = (each[groups.group_of] for each in spectrum.fit(means, alphas))
+            misfit, slack = (
+                each[groups.group_of] for each in spectrum.fit(training.targets, alphas)
+            )
             return np.asarray((deviations + misfit) / (1 - shares + shares * slack))
 
-        return [errors(learner._alphas(targets.shape[1])) for learner in learners]
+        return [errors(learner._alphas(training)) for learner in learners]
 
-    def _fit_exact(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
-        table = read_table(X)
-        given, weights = read_targets(y, len(table)), read_weights(sample_weight, len(table))
-        targets = given.reshape(len(table), -1)
-        alphas = np.array([each._alphas(targets.shape[1]) for each in learners])
-        with self._fitting() as (backend, report):
-            training = Training.prepare(
-                self.kernel, X, table, weights, indefinite=self.indefinite,
-                centred=self.fit_intercept, backend=backend,
-            )  # fmt: skip
-            groups = training.groups
-            means, deviations = groups.split(targets)
-            solutions = solve_ridge(
-                training.gram, means, groups.weights, alphas, intercept=self.fit_intercept,
-                tol=self.tol, method=self.solver, seed=seed_from(self.random_state), report=report,
-            )  # fmt: skip
-        for learner, own, solution in zip(learners, alphas, solutions, strict=True):
-            # Each row's own coefficient is wᵢ(yᵢ − f(xᵢ))/α; equal rows share their group's.
-            dual = np.zeros_like(targets)
-            dual[groups.members] = solution.coefficients[groups.group_of] * groups.shares[:, None]
-            dual[groups.members] += (
-                deviations * weights[groups.members, None] / np.where(own, own, np.inf)
-            )
-            learner._keep_solution(table, training, solution, dual.reshape(given.shape))
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[Training]:
+        return self.prepare(X, y, sample_weight, centred=self.fit_intercept, averages_targets=True)
 
-    def _keep_solution(
-        self, table: Table, training: Training, solution: RidgeSolution, dual: Floats
-    ) -> None:
-        if not solution.converged:
-            cure = "raise alpha or tol"
-            if self.solver != "cholesky" and solution.iterations > 50:
-                cure += ', or use solver="cholesky"'
-            self._warn_unconverged(training, "a relative residual", solution.residual, cure)
-        fitted = solution.coefficients, solution.intercept, solution.normal
-        intercept = training.public_intercept(*fitted)
-        self._keep(
-            table,
+    def _keep_solution(self, training: Training, solution: Solution, alphas: Floats) -> None:
+        dual, shape = training.dual_coefficients(solution), training.examples.target_shape
+        if isinstance(training, ExactTraining) and len(training.weights) < len(dual):
+            # A row's own coefficient is w(y − f(x))/α, and equal rows may differ in y.
+            weighted = training.deviations() * training.examples.weights[:, None]
+            dual += weighted / np.where(alphas, alphas, np.inf)
+        intercepts = training.intercepts(solution)
+        self.keep(
             training,
-            dual_coef_=dual,
-            intercept_=intercept if dual.ndim == 2 else float(intercept[0]),
-            converged_=solution.converged,
-            n_iter_=solution.iterations,
-            _expansion=training.expansion(*fitted),
-            _baseline=training.baseline(),
+            solution,
+            dual_coef_=dual.reshape(-1, *shape),
+            intercept_=intercepts if shape else float(intercepts[0]),
         )
 
-    def _fit_on_landmarks(
-        self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any
-    ) -> None:
-        seed = seed_from(self.random_state)
-        with self._fitting() as (backend, report):
-            choosing, solving = stages(report)
-            found = Landmarked.prepare(
-                self.kernel, X, y, sample_weight, rank=self.rank, indefinite=self.indefinite,
-                centred=self.fit_intercept, supervised=True, seed=seed, backend=backend,
-                report=choosing,
-            )  # fmt: skip
-            alphas = np.array([each._alphas(math.prod(found.target_shape)) for each in learners])
-            solutions = solve_streamed_ridge(
-                found.gram, found.guide(), found.basis, alphas, intercept=self.fit_intercept,
-                tol=self.tol, method=self.solver, seed=seed, report=solving,
-                rounding=found.rounding(),
-            )  # fmt: skip
-        for learner, solution in zip(learners, solutions, strict=True):
-            learner._keep_on_landmarks(found, solution)
-
-    def _keep_on_landmarks(self, found: Landmarked, solution: StreamedSolution) -> None:
-        coefficients, offsets, error, steps = solution
-        if not error <= self.tol:
-            self._warn_unconverged(
-                found.candidates, "a relative error", error, "raise alpha or tol"
-            )
-        intercept = offsets + found.bound.lost_offset(coefficients, None)
-        expansion = Expansion(found.bound, coefficients, offsets)
-        self._keep(
-            found.rows,
-            found.candidates,
-            dual_coef_=coefficients.reshape(-1, *found.target_shape).copy(),
-            intercept_=intercept if found.target_shape else float(intercept[0]),
-            converged_=bool(error <= self.tol),
-            n_iter_=steps,
-            _expansion=expansion,
-            _baseline=found.candidates.baseline().means(expansion),
-            **found.fitted(),
-        )
-
-    def _alphas(self, target_count: int) -> Floats:
+    def _alphas(self, training: Training) -> Floats:
+        count = training.targets.shape[1]
         given = list(self.alpha) if np.ndim(self.alpha) else [self.alpha]
-        if len(given) not in (1, target_count):
-            raise ValueError(f"alpha has {len(given)} values, but y has {target_count} targets")
-        return np.full(target_count, [checked(each, "alpha", NOT_NEGATIVE) for each in given])
+        if len(given) not in (1, count):
+            raise ValueError(f"alpha has {len(given)} values, but y has {count} targets")
+        return np.full(count, [checked(each, "alpha", NOT_NEGATIVE) for each in given])
+
+    def _shaped(self, outputs: Floats) -> Floats:
+        return outputs if self.dual_coef_.ndim == 2 else outputs[:, 0]

@@ -8,9 +8,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from kernelkit.arrays import Floats
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.validation import WHOLE, checked
 from kernelkit.model.expansion import Expansion
-from kernelkit.model.landmarked import Landmarked
-from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner, seed_from
+from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
+from kernelkit.model.low_rank import LowRankTraining
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import team
 
@@ -59,36 +60,27 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner)
     @team()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Choose the landmarks. `y` is ignored."""
-        self._check_settings()
-        with self._fitting() as (backend, report):
-            found = Landmarked.prepare(
-                self.kernel, X, None, sample_weight, rank=self.rank,
-                indefinite="raise" if self.indefinite == "raise" else "clip", centred=False,
-                supervised=False, seed=seed_from(self.random_state), backend=backend, report=report,
-            )  # fmt: skip
-            error = found.relative_error()
-        matrix = found.basis.matrix
-        memory.require(8 * len(matrix) * self.rank, f"rank={self.rank:,}", "lower it")
-        coefficients = np.pad(matrix, ((0, 0), (0, self.rank - matrix.shape[1])))
-        self._keep(
-            found.rows,
-            found.candidates,
-            rank_=int(matrix.any(axis=0).sum()),
-            relative_error_=error,
-            _expansion=Expansion(found.bound, coefficients, np.zeros(self.rank)),
-            **found.fitted(),
-        )
+        rank = checked(self.rank, "rank", WHOLE)
+        with self.prepare(X, None, sample_weight, centred=False, needs_positive=True) as training:
+            assert isinstance(training, LowRankTraining)
+            error = training.landmarks.relative_error(training.gram.streamed.sampler)
+        basis = training.landmarks.basis.matrix
+        memory.require(8 * len(basis) * rank, f"rank={rank:,}", "lower it")
+        coefficients = np.pad(basis, ((0, 0), (0, rank - basis.shape[1])))
+        fitted = {"rank_": int(basis.any(axis=0).sum()), "relative_error_": error}
+        self._store(training, Expansion(training.bound, coefficients, np.zeros(rank)), fitted)
         return self
 
     def transform(self, X: Any) -> Floats:
         """Each row's features."""
-        return self._for_each_row(  # type: ignore[no-any-return]
-            X, Nystroem._features, lambda: np.empty((0, self._n_features_out))
-        )
+        return self.evaluate(X)
 
-    def _features(self, table: Table) -> Floats:
+    def _function(self, table: Table) -> Floats:
         self._require_room(len(table), self._n_features_out)
-        return self._expansion(table)  # type: ignore[no-any-return]
+        return super()._function(table)
+
+    def _shaped(self, outputs: Floats) -> Floats:
+        return outputs
 
     @property
     def _n_features_out(self) -> int:

@@ -7,13 +7,11 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.data.read import read_table
-from kernelkit.data.targets import read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import SHARE, checked
 from kernelkit.learners.svm import SupportVectorMachine
+from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
-from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_one_class
 
@@ -40,7 +38,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
     """
 
     path_parameters = ("nu",)
-    _cure = "raise tol"
+    cure = "raise tol"
 
     def __init__(
         self,
@@ -68,28 +66,22 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> Floats:
         """A value that is positive inside the region, and negative outside."""
-        return self._values(X)
+        return self.evaluate(X)
 
     def score_samples(self, X: Any) -> Floats:
         """Σ αᵢ k(x, xᵢ), which is the decision value plus `offset_`."""
-        return self._values(X) + self.offset_  # type: ignore[no-any-return]
+        return self.evaluate(X) + self.offset_  # type: ignore[no-any-return]
 
     def predict(self, X: Any) -> Indices:
         """+1 where the decision value is 0 or more, and −1 for an outlier."""
-        return np.where(self._values(X) >= 0, 1, -1)
+        return np.where(self.evaluate(X) >= 0, 1, -1)
 
     @team()
     def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
-        self._check_settings()
         shares = [checked(each.nu, "nu", SHARE) for each in learners]
-        table = read_table(X)
-        weights = read_weights(sample_weight, len(table))
-        with self._fitting() as (backend, report):
-            training = Training.prepare(
-                self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
-                keep_origin=True, backend=backend,
-            )  # fmt: skip
+        with self.prepare(X, None, sample_weight, keeps_origin=True) as training:
+            assert isinstance(training, ExactTraining)
             gram = self._gram_for(training, len(learners))
             for learner, nu in zip(learners, shares, strict=True):
-                found = solve_one_class(gram, training.groups.weights, nu, self._options(report))
-                learner._keep_solutions(table, training, found, offset_=-found.intercepts)
+                found = solve_one_class(gram, training.weights, nu, training.settings)
+                learner._keep_solutions(training, found, offset_=-found.intercepts)

@@ -2,33 +2,29 @@
 
 from typing import Any, ClassVar
 
+import attrs
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from kernelkit.arrays import Floats, Indices
+from kernelkit.arrays import Floats
 from kernelkit.data.distinct import Groups
-from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.stored import store_if_faster
 from kernelkit.kernels.binding import BoundRows
 from kernelkit.kernels.dot_product import Linear
-from kernelkit.kernels.opaque import Precomputed
-from kernelkit.model.expansion import Expansion
-from kernelkit.model.explain import explain
+from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import KernelLearner
 from kernelkit.model.pairs import libsvm_layout
 from kernelkit.model.training import Training
-from kernelkit.runtime.progress import Report
 from kernelkit.solvers.qp.solve import QPSolution
-from kernelkit.solvers.solution import Settings
 
 
 class SupportVectorMachine(KernelLearner):
     """A learner whose fit is one or more box-constrained quadratic programs."""
 
     solver: str
-    _cure: ClassVar[str] = "lower C or raise tol"
-    _expansion: Expansion  # a column for each program
+    parameter_choices: ClassVar[dict[str, tuple[Any, ...]]] = {"solver": ("auto", "smo", "cvxopt")}
+    error_name, cure = "a KKT gap", "lower C or raise tol"
 
     @property
     def coef_(self) -> Any:
@@ -37,33 +33,10 @@ class SupportVectorMachine(KernelLearner):
         if self.kernel_ != Linear():
             raise AttributeError("coef_ exists only for the kernel Linear(); see explain()")
         fitted = self._expansion
-        if fitted.primal:
-            return fitted.coefficients.T.copy()
+        if fitted.explicit:
+            return fitted.explicit[0].T.copy()
         assert isinstance(fitted.bound, BoundRows)
         return fitted.coefficients.T @ fitted.bound.points.table.values
-
-    def explain(self, X: Any) -> dict[str, Floats]:
-        """Split each decision value or prediction among the terms of the sum and "intercept".
-
-        A term's share is measured from its mean over the training rows. With three or more classes
-        the shares have a column for each pair, and add up to the "ovo" decision values.
-        """
-        table = self._new_rows(X)
-        shares = explain(self._expansion, self._baseline, table)
-        return shares if len(self.intercept_) > 1 else {n: s[:, 0] for n, s in shares.items()}
-
-    def _values(self, X: Any) -> Floats:
-        """The fitted function of a machine that has just one."""
-        return self._for_each_row(X, SupportVectorMachine._first_output, lambda: np.empty(0))  # type: ignore[no-any-return]
-
-    def _first_output(self, table: Table) -> Floats:
-        return self._expansion(table)[:, 0]
-
-    def _check_settings(self, **choices: tuple[Any, ...]) -> None:
-        super()._check_settings(solver=("auto", "smo", "cvxopt"), **choices)
-
-    def _options(self, report: Report) -> Settings:
-        return Settings(self.tol, self.solver, report=report)
 
     @staticmethod
     def _gram_for(training: Training, fits: int) -> Gram:
@@ -86,38 +59,28 @@ class SupportVectorMachine(KernelLearner):
         np.add.at(summed, groups.group_of, by_row[groups.members])
         return summed
 
-    def _keep_solutions(
-        self, table: Table, training: Training, found: QPSolution, labels: Indices | None = None,
-        **more: Any,
-    ) -> None:  # fmt: skip
-        """Store a fit in scikit-learn's layout. A classifier gives the distinct rows' `labels`."""
-        if not found.error <= self.tol:
-            self._warn_unconverged(training, "a KKT gap", found.error, self._cure)
-        groups, coefficients = training.groups, found.coefficients
-        classes = np.zeros(len(groups.leaders), np.intp) if labels is None else labels
-        packed = libsvm_layout(coefficients, classes)
+    def _keep_solutions(self, training: ExactTraining, found: QPSolution, **more: Any) -> None:
+        """Store a fit in scikit-learn's layout."""
+        groups, table, classifies = (
+            training.groups,
+            training.examples.source,
+            training.classes is not None,
+        )
+        solution = found if classifies else attrs.evolve(found, iterations=int(found.iterations[0]))
+        classes = training.targets if classifies else np.zeros(len(groups.leaders), np.intp)
+        packed = libsvm_layout(found.coefficients, classes)
         chosen = np.flatnonzero(np.count_nonzero(packed, axis=0)[groups.group_of])
         chosen = chosen[np.argsort(classes[groups.group_of[chosen]], kind="stable")]
         support, own = groups.members[chosen], groups.group_of[chosen]
-        self._keep(
-            table,
+        self.keep(
             training,
+            solution,
             support_=support.astype(np.int32),
-            support_vectors_=np.empty((0, 0))
-            if isinstance(self.kernel, Precomputed)
-            else table.take(support).as_array(),
+            support_vectors_=training.users_rows(table, support),
             n_support_=np.bincount(classes[own], minlength=classes.max() + 1).astype(np.int32),
             dual_coef_=packed[:, own] * groups.shares[chosen],
-            intercept_=training.public_intercept(
-                coefficients, found.intercepts, found.feature_weights
-            ),
+            intercept_=training.intercepts(solution),
             objective_=found.objectives,
-            converged_=bool(found.error <= self.tol),
-            n_iter_=int(found.iterations[0]) if labels is None else found.iterations,
             shape_fit_=table.values.shape,
-            _expansion=training.expansion(
-                coefficients, found.intercepts, found.feature_weights, labels
-            ),
-            _baseline=training.baseline(),
             **more,
         )

@@ -4,18 +4,14 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import column_or_1d
 
 from kernelkit.arrays import Floats
-from kernelkit.data.read import read_table
-from kernelkit.data.targets import read_targets, read_weights
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
 from kernelkit.learners.svm import SupportVectorMachine
+from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
-from kernelkit.model.training import Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_regression
 
@@ -44,6 +40,10 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     """
 
     parameter_roles: ClassVar[dict[str, str]] = {"C": "cost", "epsilon": "target_unit"}
+    parameter_choices: ClassVar[dict[str, tuple[Any, ...]]] = {
+        **SupportVectorMachine.parameter_choices,
+        "warm_start": (True, False),
+    }
     path_parameters = ("C", "epsilon")
 
     def __init__(
@@ -76,30 +76,20 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """The predicted targets."""
-        return self._values(X)
+        return self.evaluate(X)
 
     @team()
     def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
-        self._check_settings(warm_start=(True, False))
         costs = [checked(each.C, "C", POSITIVE) for each in learners]
         widths = [checked(each.epsilon, "epsilon", NOT_NEGATIVE) for each in learners]
-        table = read_table(X)
-        targets = read_targets(y, len(table))
-        targets = targets if targets.ndim == 1 else column_or_1d(targets, warn=True)
-        weights = read_weights(sample_weight, len(table))
-        with self._fitting() as (backend, report):
-            training = Training.prepare(
-                self.kernel, X, table, weights, indefinite=self.indefinite, centred=True,
-                labels=np.unique(targets, return_inverse=True)[1], backend=backend,
-            )  # fmt: skip
-            groups = training.groups
-            start = self._last_coefficients(groups, len(table))
-            gram = self._gram_for(training, len(learners))
+        with self.prepare(X, y, sample_weight) as training:
+            assert isinstance(training, ExactTraining)
+            targets, weights = training.targets[:, 0], training.weights
+            start = self._last_coefficients(training.groups, len(training.examples.source))
+            gram, settings = self._gram_for(training, len(learners)), training.settings
             for learner, epsilon, C, next_C in zip_longest(learners, widths, costs, costs[1:]):
-                found = solve_regression(
-                    gram, targets[groups.leaders], C * groups.weights, epsilon,
-                    self._options(report), None if start is None else start[:, 0],
-                )  # fmt: skip
-                learner._keep_solutions(table, training, found)
+                first = None if start is None else start[:, 0]
+                found = solve_regression(gram, targets, C * weights, epsilon, settings, first)
+                learner._keep_solutions(training, found)
                 if next_C:
-                    start = self._carried(found.coefficients, groups.weights, C, next_C)
+                    start = self._carried(found.coefficients, weights, C, next_C)

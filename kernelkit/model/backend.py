@@ -1,88 +1,91 @@
 """Where a fit runs. This is the only module that imports the Dask backend, and only on demand."""
 
-from __future__ import annotations
-
 import importlib.util
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from kernelkit.data.batches import LocalRows, Rows, is_dask_array, read_source
-from kernelkit.data.targets import read_targets, read_weights
+from kernelkit.data.batches import LocalRows, Rows
+from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.operators.linear import LinearGram
-from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.kernels.binding import BoundKernel
-from kernelkit.runtime import memory
-
-if TYPE_CHECKING:
-    from kernelkit.gram.backends.dask.cluster import Cluster
+from kernelkit.registry import CLASSES, register
 
 
-class Backend(NamedTuple):
-    """This process, and a cluster if there is one."""
+@register("cpu")
+class Backend:
+    """This process's threads. Subclass it to compute the kernel elsewhere.
 
-    cluster: Cluster | None = None
+    Each fit enters one as a context manager, and leaves it however the fit ends.
+    """
 
-    def gram(self, bound: BoundKernel) -> Gram:
-        """The matrix among the anchors."""
-        local = bound.gram()
-        # A product with either of these takes less time than sending its rows would.
-        if self.cluster is None or isinstance(local, LinearGram | StoredGram):
-            return local
+    #: Whether `rows` takes a Dask array as it is. Otherwise such an array is loaded first.
+    reads_dask_arrays: ClassVar[bool] = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Release all that the fit has used."""
+
+    def gram(self, kernel: BoundKernel) -> Gram:
+        """For an exact fit: the matrix among the kernel's centres, which are the training rows."""
+        return kernel.gram()
+
+    def rows(self, rows: LocalRows) -> Rows:
+        """For a fit at low rank: the training rows, wherever the passes over them are to run."""
+        return rows
+
+    def against(self, kernel: BoundKernel, table: Table) -> Gram:
+        """For prediction: the matrix between new rows and the centres. It is not entered for it."""
+        return kernel.against(table)
+
+
+CPU = Backend()
+
+
+@register("dask")
+class DaskBackend(Backend):
+    """The workers of the current Dask client."""
+
+    reads_dask_arrays = True
+
+    def __enter__(self) -> Self:
+        if not all(map(importlib.util.find_spec, ("dask", "distributed"))):
+            raise ImportError(
+                'backend="dask" needs Dask distributed; run pip install ".[dask]" in a clone'
+            )
+        from kernelkit.gram.backends.dask.cluster import Cluster
+
+        self._cluster = Cluster()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cluster.close()
+
+    def gram(self, kernel: BoundKernel) -> Gram:
         from kernelkit.gram.backends.dask.operator import DaskGram
 
-        return DaskGram(local, bound.gram, self.cluster)
+        local = kernel.gram()
+        if kernel.has_cheap_products:  # they take less time than sending the rows would
+            return local
+        return DaskGram(local, kernel.gram, self._cluster)
 
-    def rows(
-        self, X: Any, y: Any, sample_weight: Any, supervised: bool, layout: tuple[int, bool]
-    ) -> tuple[Rows, tuple[int, ...]]:
-        """The user's input as rows in batches, and the shape of one row of y."""
-        if is_dask_array(X):
-            if self.cluster is not None:
-                from kernelkit.gram.backends.dask.rows import ArrayRows
+    def rows(self, rows: LocalRows) -> Rows:
+        from kernelkit.gram.backends.dask.rows import RemoteRows
 
-                rows = ArrayRows(self.cluster, X, y, sample_weight, supervised, layout)
-                return rows, rows.target_shape
-            memory.require(X.nbytes, "loading this Dask array", 'set backend="dask"')
-            X = X.compute()
-        source = read_source(X)
-        count = len(source)
-        targets = read_targets(y, count) if supervised else np.empty((count, 0))
-        weights = read_weights(sample_weight, count)
-        local = LocalRows(source, weights, targets.reshape(count, targets[0].size), *layout)
-        if self.cluster is None:
-            return local, targets.shape[1:]
-        from kernelkit.gram.backends.dask.rows import SentRows
-
-        return SentRows(self.cluster, local), targets.shape[1:]
+        return RemoteRows(self._cluster, rows)
 
 
-LOCAL = Backend()
-
-
-@contextmanager
-def open_backend(name: Any) -> Iterator[Backend]:
-    """The backend of that name. However the block ends, nothing is left on a cluster."""
-    if name == "cpu":
-        yield LOCAL
-        return
-    if name == "cuda":
-        raise ValueError(
-            'this version of kernelkit has no CUDA backend; use backend="cpu" or "dask"'
-        )
-    if name != "dask":
-        raise ValueError(f'backend must be "cpu" or "dask", not {name!r}')
-    if not all(map(importlib.util.find_spec, ("dask", "distributed"))):
-        raise ImportError(
-            'backend="dask" needs Dask distributed; run pip install ".[dask]" in a clone'
-        )
-    from kernelkit.gram.backends.dask.cluster import Cluster
-
-    with closing(Cluster()) as cluster:
-        yield Backend(cluster)
+def backend_from(choice: Any) -> Backend:
+    """The backend that a learner's parameter asks for: by its tag, or the object itself."""
+    if isinstance(choice, Backend):
+        return choice
+    if isinstance(choice, str) and issubclass(CLASSES.get(choice, object), Backend):
+        return CLASSES[choice]()  # type: ignore[no-any-return]
+    tags = " or ".join(f'"{tag}"' for tag, kind in CLASSES.items() if issubclass(kind, Backend))
+    if choice == "cuda":
+        raise ValueError(f"this version of kernelkit has no CUDA backend; use backend={tags}")
+    raise ValueError(f"backend must be {tags}, not {choice!r}")
 
 
 def lazily(function: Callable[[Any, int], Any], X: Any, empty: Any) -> Any:

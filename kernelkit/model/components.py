@@ -1,169 +1,185 @@
-"""From eigenpairs to the fitted attributes of kernel PCA."""
+"""From principal components to the fitted attributes of kernel PCA."""
 
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-import scipy.linalg
+from scipy import sparse
 
 from kernelkit.arrays import Floats
-from kernelkit.gram.operators.centred import CentredGram
-from kernelkit.gram.operators.streamed import StreamedGram
-from kernelkit.kernels.binding import BoundRows
+from kernelkit.data.batches import Batch, add_each
+from kernelkit.data.table import as_dense
+from kernelkit.kernels.binding import BoundKernel, BoundRows
+from kernelkit.model.exact import ExactTraining
 from kernelkit.model.expansion import Expansion
-from kernelkit.model.landmarked import Landmarked
-from kernelkit.model.subspace import Subspace
+from kernelkit.model.low_rank import LowRankTraining
+from kernelkit.model.subspace import Subspace, is_affine
 from kernelkit.model.training import Training
-from kernelkit.solvers.eigen.eigenpairs import Eigenpairs
-from kernelkit.solvers.eigen.solve import FEATURE_CUTOFF
-from kernelkit.solvers.eigen.streamed import principal_directions
-from kernelkit.solvers.linalg.svd import significant_svd
-
-_NEAR_TIE = 1e-5
+from kernelkit.solvers.eigen.components import Components, Wanted
+from kernelkit.tuning.pipeline import PCA_NEAR_TIE
 
 
-def exact_components(
-    training: Training, gram: CentredGram, pairs: Eigenpairs, count: int, row_count: int
-) -> tuple[dict[str, Any], Floats]:
-    """The fitted attributes and the distinct rows' scores, with zeros beyond the rank."""
-    groups, count = training.groups, count or max(1, len(pairs.values))
-    padded = partial(_padded, count=count)
-    roots, vectors = gram.roots[:, None], gram.project(pairs.vectors)
-    signs = _signs(vectors / roots)
-    coefficients = padded(vectors * roots * (signs / np.sqrt(pairs.values)))
-    scores = padded(pairs.images / roots * (signs / np.sqrt(pairs.values)))
-    normal = None if pairs.directions is None else padded(pairs.directions * signs)
-    values, eigenvectors = padded(pairs.values), np.zeros((row_count, count))
-    eigenvectors[groups.members] = padded(vectors / roots * signs)[groups.group_of]
-    total, subspace = groups.weights.sum(), None
-    if isinstance(training.bound, BoundRows) and training.clipped is None:
-        shares = groups.weights / total
-        subspace = Subspace(training.bound, shares, coefficients, scores, gram.means)
-    offset = -gram.mean_output(coefficients, normal)
-    return _variances(values, gram.diagonal().sum(), total, len(groups.members)) | {
-        "eigenvectors_": eigenvectors,
-        "n_iter_": pairs.iterations,
-        "_expansion": training.expansion(coefficients, offset, normal),
-        "_subspace": subspace,
-    }, scores
+class _Centroid(NamedTuple):
+    """The rows' weighted mean in feature space, m = Σᵢ sharesᵢ φ(centreᵢ).
 
-
-def landmark_components(
-    found: Landmarked, count: int, share: float, **options: Any
-) -> tuple[dict[str, Any], float]:
-    """The attributes for `count` components, or enough to hold a `share`; and their residual."""
-    basis, gram = found.basis, found.gram
-    total, centre = gram.means(len(found.rows))
-    values, vectors, residual, passes = principal_directions(
-        gram, found.guide(), basis, centre, count, **options
-    )
-    among = found.bound.against(found.rows).block()
-    # The projection of the mean onto what the landmarks span, as a combination of them.
-    shares = basis.matrix @ (
-        (centre - (0 if basis.origin is None else basis.origin)) @ basis.matrix
-    )
-    shares[0] += basis.origin is not None
-    means = among @ shares
-    row_count, trace = gram.trace()
-    trace -= total * shares @ (2 * centre - means)
-    if not found.definite:  # then k(x, x) is not that of the kernel that was fitted
-        trace = float(gram.covariance(basis.matrix, centre).diagonal() @ basis.signs)
-    rounding = found.candidates.groups.weights * found.candidates.gram.rounding()
-    kept = int(np.count_nonzero(values > 8 * rounding.sum()))
-    kept = _enough(values[:kept], share, trace)
-    if kept:
-        residual = max(residual, float(np.hypot.reduce(rounding)) / values[0])
-    count = count or max(1, kept)
-    values, coefficients = _padded(values[:kept], count), basis.matrix @ vectors[:, :kept]
-    if kept:
-        coefficients *= _streamed_signs(found, gram, coefficients, -centre @ coefficients)
-    coefficients = _padded(coefficients, count)
-    scores, subspace = (among - centre) @ coefficients, None
-    if isinstance(found.bound, BoundRows) and found.definite:
-        subspace = Subspace(found.bound, shares, coefficients, scores, means)
-    return _variances(values, trace, total, row_count) | found.fitted() | {
-        "eigenvectors_": scores / np.sqrt(np.where(values > 0, values, 1.0)),
-        "n_iter_": passes,
-        "_expansion": Expansion(found.bound, coefficients, -centre @ coefficients),
-        "_subspace": subspace,
-    }, residual  # fmt: skip
-
-
-def feature_components(found: Landmarked, width: int, count: int, share: float) -> dict[str, Any]:
-    """The attributes of the exact components of a linear kernel with `width` explicit features.
-
-    Its entries would lose the columns of small scale, in the choice of the landmarks too.
+    Attributes
+    ----------
+    products : the inner product of each φ(centreᵢ) with m
+    scatter : Σ w‖φ(x) − m‖² over the rows
+    count, weight : the number of the user's rows that have weight, and their summed weight
     """
-    gram = found.gram.of_features(width)
-    row_count, total, mean, triangle = gram.scatter()
-    _, roots, directions = significant_svd(triangle, FEATURE_CUTOFF)
-    values, whitening = roots**2, directions.T / roots
-    kept = _enough(values[: count or None], share, values.sum())
-    count, normal = count or max(1, kept), directions[:kept].T
-    signs = _streamed_signs(found, gram, normal, -mean @ normal) if kept else 1.0
-    normal = _padded(normal * signs, count)
 
-    # As landmarks, the corners of a simplex that is wide along every component.
-    pool = found.candidates.rows
-    if not found.complete:
-        pool = gram.sample(len(pool), whitening, -mean @ whitening, 1 / total).table
-    centred = gram.landmarks.against(pool).block() - mean
-    points = np.vstack([np.full(len(pool), total**-0.5), (centred @ whitening).T])
-    slant = np.linspace(1, 0.9, len(pool))  # ties go to the earlier, and not by rounding
-    corners = scipy.linalg.qr(points * slant, mode="r", pivoting=True)[1][: len(points)]
-    rows, mixes = pool.take(corners), np.linalg.pinv(points[:, corners])
-    bound, scores = found.bound.at(rows), centred[corners] @ normal
-    assert isinstance(bound, BoundRows)
-    shares = mixes[:, 0] * total**-0.5
-    coefficients = _padded((mixes[:, 1:] / roots)[:, :kept] * signs, count)
-    subspace = Subspace(bound, shares, coefficients, scores, bound.gram().matmul(shares))
-
-    fitted = _variances(_padded(values[:kept], count), values.sum(), total, row_count)
-    return fitted | attrs.evolve(found, rows=rows).fitted() | {
-        "eigenvectors_": _padded(scores[:, :kept] / roots[:kept], count),
-        "n_iter_": 1,
-        "_expansion": Expansion(bound, normal, -mean @ normal, primal=True),
-        "_subspace": subspace,
-    }  # fmt: skip
+    shares: Floats
+    products: Floats
+    scatter: float
+    count: int
+    weight: float
 
 
-def _enough(values: Floats, share: float, trace: float) -> int:
-    """How many of the values hold that share of the trace; all, for a share of 0 or 1."""
-    needed = int(np.searchsorted(values.cumsum(), share * trace)) + 1
-    return min(len(values), needed) if 0 < share < 1 else len(values)
+def finish_components(
+    training: Training, found: Components, wanted: Wanted
+) -> tuple[Components, dict[str, Any]]:
+    """The components that are wanted, signed and padded with zeros; and their attributes."""
+    centroid = _centroid(training, found)
+    kept = len(found.values)
+    if 0 < wanted.share < 1 and found.scores is None:
+        kept = min(
+            kept, 1 + int(found.values.cumsum().searchsorted(wanted.share * centroid.scatter))
+        )
+    found = _rescaled(found, _signs(training, found)[:kept], wanted.count or max(1, kept))
+    values, lengths = found.values, np.sqrt(np.where(found.values > 0, found.values, 1.0))
 
+    if isinstance(training, ExactTraining):
+        scores, coefficients = found.scores, found.coefficients
+        eigenvectors = training.for_each_given_row(
+            coefficients / training.weights[:, None] * lengths
+        )
+    else:
+        assert isinstance(training, LowRankTraining)
+        scores = training.expansion(found)(training.landmarks.rows)
+        coefficients, eigenvectors = training.dual_coefficients(found), scores / lengths
 
-def _streamed_signs(
-    found: Landmarked, gram: StreamedGram, coefficients: Floats, offsets: Floats
-) -> Floats:
-    """The sign of each component's largest score over all rows. The candidates settle near ties."""
-    signs = _signs(gram.landmarks.against(found.candidates.rows).matmul(coefficients) + offsets)
-    if found.complete:
-        return signs
-    up, down = gram.peaks(coefficients, offsets)
-    return np.where(np.abs(up - down) > _NEAR_TIE * up, np.sign(up - down), signs)
-
-
-def _variances(values: Floats, trace: float, weight: float, row_count: int) -> dict[str, Any]:
-    """The attributes that follow from the eigenvalues, for rows of that summed `weight`."""
-    degrees_of_freedom = weight - min(1.0, weight / row_count)
-    return {
+    subspace, bound = None, training.bound
+    if isinstance(bound, BoundRows) and training.is_unchanged:
+        if found.feature_weights is not None and is_affine(bound.plan) and not found.rounding:
+            subspace = _affine_subspace(training, bound, found)
+        else:
+            subspace = Subspace(bound, centroid.shares, coefficients, scores, centroid.products)
+    degrees_of_freedom = centroid.weight - min(1.0, centroid.weight / centroid.count)
+    return found, {
         "eigenvalues_": values,
+        "eigenvectors_": eigenvectors,
         "explained_variance_": values / (degrees_of_freedom or 1.0),
-        "explained_variance_ratio_": values / max(trace, values.sum(), 1e-300),
+        "explained_variance_ratio_": values / max(centroid.scatter, values.sum(), 1e-300),
         "n_components_": len(values),
+        "_subspace": subspace,
     }
 
 
-def _padded(array: Floats, count: int) -> Floats:
-    result = np.zeros((*array.shape[:-1], count))
-    result[..., : array.shape[-1]] = array
-    return result
+def _centroid(training: Training, found: Components) -> _Centroid:
+    means, scatter = found.column_means, found.trace
+    if isinstance(training, ExactTraining):
+        weight, count = float(training.weights.sum()), len(training.groups.members)
+        return _Centroid(training.weights / weight, means, scatter or 0.0, count, weight)
+
+    # The mean's projection onto what the landmarks span stands for it.
+    assert isinstance(training, LowRankTraining)
+    features, basis, rows = (
+        training.gram.streamed,
+        training.landmarks.basis,
+        training.landmarks.rows,
+    )
+    count, weight, diagonal_sum = training.rows.fold(_sums, add_each, training.bound)
+    if features.is_explicit:
+        means = features.columns.against(rows).matmul(means)
+    origin = 0 if basis.origin is None else basis.origin
+    shares = basis.matrix @ ((means - origin) @ basis.matrix)
+    shares[0] += basis.origin is not None
+    products = training.bound.against(rows).matmul(shares)
+    if not training.is_unchanged:  # then k(x, x) is not that of the kernel that was fitted
+        scatter = attrs.evolve(features, centre=means).covariance().diagonal() @ features.signs
+    elif scatter is None:
+        scatter = diagonal_sum - weight * shares @ (2 * means - products)
+    return _Centroid(shares, products, scatter, count, weight)
 
 
-def _signs(vectors: Floats) -> Floats:
-    """The sign of each column's largest entry. The first of near ties counts."""
-    sizes = np.abs(vectors)
-    first = (sizes >= (1 - _NEAR_TIE) * sizes.max(axis=0)).argmax(axis=0)
-    return np.sign(vectors[first, np.arange(len(first))])  # type: ignore[no-any-return]
+def _sums(batch: Batch, bound: BoundKernel) -> tuple[Any, ...]:
+    return len(batch.table), batch.weights.sum(), batch.weights @ bound.diagonal(batch.table)
+
+
+def _signs(training: Training, found: Components) -> Floats:
+    """The sign of each component's largest score. Of near ties, the first in the sample counts."""
+    if not len(found.values):
+        return np.ones(0)
+    scores = found.scores
+    if scores is None:
+        function = training.expansion(found)
+        scores = function(training.sample.table)
+    sizes = np.abs(scores)
+    first = (sizes >= (1 - PCA_NEAR_TIE) * sizes.max(axis=0)).argmax(axis=0)
+    signs: Floats = np.sign(scores[first, np.arange(len(first))])
+    if training.sample.complete:
+        return signs
+    up, down = training.rows.fold(_peaks, np.maximum, function)
+    return np.where(np.abs(up - down) > PCA_NEAR_TIE * up, np.sign(up - down), signs)
+
+
+def _peaks(batch: Batch, function: Expansion) -> Floats:
+    scores = function(batch.table)
+    return np.stack([scores.max(axis=0), -scores.min(axis=0)])
+
+
+def _rescaled(found: Components, signs: Floats, count: int) -> Components:
+    """A component for each of the `signs`, multiplied by it; then zeros, up to `count`."""
+
+    def padded(array: Any, factors: Any = signs) -> Any:
+        if array is None:
+            return None
+        result = np.zeros((*array.shape[:-1], count))
+        result[..., : len(signs)] = array[..., : len(signs)] * factors
+        return result
+
+    return attrs.evolve(
+        found,
+        coefficients=padded(found.coefficients),
+        intercepts=padded(found.intercepts),
+        feature_weights=padded(found.feature_weights),
+        scores=padded(found.scores),
+        values=padded(found.values, 1.0),
+    )
+
+
+def _affine_subspace(training: Training, bound: BoundRows, found: Components) -> Subspace:
+    """A subspace on no training row: the mean row, and one a standard deviation along each axis.
+
+    Features are affine in the row, so the regression of the rows on their scores gives those.
+    """
+    first = bound.points.table.take(np.arange(1))
+    read = sorted(training.kernel._columns_used(first) or range(first.width))
+    origin = as_dense(first.select(read).values)
+    function = training.expansion(found)
+    weight, total, products = training.rows.fold(_regression, add_each, function, read, origin)
+    deviations = np.sqrt(found.values / weight)
+    inverses = 1 / np.where(deviations > 0, deviations, np.inf)
+    steps = np.vstack([np.zeros_like(origin), products / weight * inverses[:, None]])
+    rows = origin + total / weight + steps
+
+    table = attrs.evolve(first.take(np.zeros(len(steps), np.intp)), row_ids=None, shared=None)
+    if sparse.issparse(table.values):
+        spread_out = sparse.csr_array(
+            (np.ones(len(read)), read, np.arange(len(read) + 1)), shape=(len(read), first.width)
+        )
+        table = table.with_values((sparse.csr_array(rows) @ spread_out).sorted_indices())
+    else:
+        table.values[:, read] = rows
+    shares = np.eye(1, len(steps))[0]
+    coefficients = np.vstack([-inverses, np.diag(inverses)])
+    scores = np.vstack([np.zeros_like(deviations), np.diag(deviations)])
+    centres = bound.at(table)
+    return Subspace(centres, shares, coefficients, scores, centres.gram().matmul(shares))
+
+
+def _regression(batch: Batch, function: Expansion, read: Any, origin: Floats) -> tuple[Any, ...]:
+    offsets = as_dense(batch.table.select(read).values) - origin
+    weighted_scores = function(batch.table).T * batch.weights
+    return batch.weights.sum(), batch.weights @ offsets, weighted_scores @ offsets

@@ -10,62 +10,95 @@ from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
-from kernelkit.gram.operators.linear import LinearGram
+from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.wide import WideFactor
 from kernelkit.kernels.binding import BoundKernel
+from kernelkit.model.backend import CPU, Backend
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import team
-
-#: From so many outputs and rows on, and up to so many anchors, blocks go to BLAS.
-_WIDE, _MOST_HELD = 160, 10_000
+from kernelkit.tuning.pipeline import SPARSE_PRODUCT_ROWS, WIDE_MOST_CENTRES, WIDE_OUTPUTS
 
 
 @attrs.frozen(eq=False, slots=False)
 class Expansion:
-    """f(x) = Σᵢ cᵢ k(x, aᵢ) + b, with a column of c for each output.
+    """f(x) = Σᵢ cᵢ k(x, centreᵢ) + b, with a column of c for each output.
 
-    If it is `primal`, the kernel is linear and f(x) = φ(x)·c + b. If c is sparse, `labels` gives a
-    label to each anchor such that those with one label have their values in the same few columns.
+    Attributes
+    ----------
+    bound : the kernel, bound to the centres
+    coefficients : c, dense or sparse
+    intercept : b
+    explicit : by its place in the kernel's sum, a linear term's weight on each of its columns.
+        Such a term is taken as x·w, and not through c. If all terms are, there are no centres.
+    labels : if c is sparse, a label for each centre such that those with one label have their
+        values in the same few columns
     """
 
     bound: BoundKernel
     coefficients: Any
     intercept: Floats
-    primal: bool = False
+    explicit: dict[int, Floats] = attrs.field(factory=dict)
     labels: Indices | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Expansion, attrs.astuple(self, recurse=False)  # without what is cached
 
-    def __call__(self, table: Table) -> Floats:
-        gram = self.bound.against(table)
-        if self.primal:
-            assert isinstance(gram, LinearGram)
-            return gram.times_features(self.coefficients) + self.intercept
-        if not sparse.issparse(self.coefficients):
-            if min(len(table), len(self.intercept)) >= _WIDE and gram.shape[1] <= _MOST_HELD:
-                values = WideFactor(self.coefficients).after_gram(gram)
-                values += self.intercept
-                return values
-            return gram.matmul(self.coefficients) + self.intercept
-        if len(table) < 8:
-            return (self._transposed @ gram.block().T).T + self.intercept  # type: ignore[no-any-return]
-        outputs = np.tile(self.intercept[:, None], len(table))
-        with team():
-            for anchors, columns, block in self._dense_blocks:
-                outputs[columns] += gram.matmul(block, None, anchors).T
-        return outputs.T
+    def __call__(self, table: Table, backend: Backend = CPU) -> Floats:
+        """A row of outputs for each row."""
+        if self._other_terms is None:
+            outputs = np.zeros((len(table), len(self.intercept)))
+        else:
+            outputs = self._times_coefficients(backend.against(self._other_terms, table))
+        if self.explicit:
+            outputs += self.bound.linear_outputs(table, self.explicit)
+        outputs += self.intercept
+        return outputs
+
+    def mean(self, table: Table, shares: Floats) -> Floats:
+        """`shares @ self(table)`, without the outputs of each row."""
+        mean = self.intercept
+        if self._other_terms is not None:
+            mean = mean + self._other_terms.both_ways(table)[1].matmul(shares) @ self.coefficients
+        if self.explicit:
+            mean = mean + self.bound.linear_outputs(table, self.explicit, shares[None])[0]
+        return mean
 
     def terms(self) -> dict[str, Expansion]:
         """By name, the part of f that comes from each term of the kernel, up to a constant."""
-        parts, start = {}, 0
-        for name, (bound, width) in self.bound.terms().items():
-            own = self.coefficients[start : start + width] if self.primal else self.coefficients
-            parts[name], start = (
-                attrs.evolve(self, bound=bound, coefficients=own),
-                start + width,
+        return {
+            name: attrs.evolve(
+                self,
+                bound=self.bound.only(places),
+                explicit={
+                    place: self.explicit[place] for place in places if place in self.explicit
+                },
             )
-        return parts
+            for name, places in self.bound.named_places().items()
+        }
+
+    def _times_coefficients(self, gram: Gram) -> Floats:
+        count, centres = gram.shape
+        if not sparse.issparse(self.coefficients):
+            if min(count, len(self.intercept)) >= WIDE_OUTPUTS and centres <= WIDE_MOST_CENTRES:
+                return WideFactor(self.coefficients).after_gram(gram)
+            return gram.matmul(self.coefficients)
+        if count < SPARSE_PRODUCT_ROWS:
+            return (self._transposed @ gram.block().T).T  # type: ignore[no-any-return]
+        return self._label_by_label(gram)
+
+    @team()
+    def _label_by_label(self, gram: Gram) -> Floats:
+        outputs = np.zeros((len(self.intercept), len(gram)))
+        for centres, columns, block in self._dense_blocks:
+            outputs[columns] += gram.matmul(block, None, centres).T
+        return outputs.T
+
+    @cached_property
+    def _other_terms(self) -> BoundKernel | None:
+        """The kernel without its explicit terms, if that leaves anything."""
+        if not self.coefficients.shape[0]:
+            return None
+        return self.bound.without(self.explicit) if self.explicit else self.bound
 
     @cached_property
     def _transposed(self) -> Any:
@@ -73,11 +106,12 @@ class Expansion:
 
     @cached_property
     def _dense_blocks(self) -> list[tuple[Indices, Indices, Floats]]:
+        """For each label: its centres, the columns in which they have values, and those values."""
         assert self.labels is not None
         blocks = []
         for label in np.unique(self.labels):
-            anchors = np.flatnonzero(self.labels == label)
-            own = self.coefficients[anchors]
+            centres = np.flatnonzero(self.labels == label)
+            own = self.coefficients[centres]
             columns = np.unique(own.indices)
-            blocks.append((anchors, columns, own[:, columns].toarray()))
+            blocks.append((centres, columns, own[:, columns].toarray()))
         return blocks

@@ -1,50 +1,56 @@
 """Splitting a fitted function among the terms of its kernel's sum."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats
+from kernelkit.data.sampling import Sample
 from kernelkit.data.table import Table
 from kernelkit.model.expansion import Expansion
+from kernelkit.tuning.pipeline import EXPLAIN_MEAN_ROWS
 
-_MOST_ROWS = 2000
 
-
-@attrs.frozen(eq=False)
 class Baseline:
-    """The training rows, or a fixed sample of them, over which a term's mean is taken."""
+    """The mean of each term's outputs over the training rows, and last that of the whole function.
 
-    rows: Table
-    shares: Floats
+    Most models are never explained, so it starts with the rows and takes the means when asked. From
+    then on, and in a copy or a file, it holds only the means.
+    """
+
+    def __init__(self, means_or_rows: Floats | tuple[Expansion, Table, Floats]) -> None:
+        self._held = means_or_rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Baseline, (self.means(),)
 
     @classmethod
-    def of(cls, rows: Table, weights: Floats) -> "Baseline":
-        """From the distinct rows and their weights."""
-        if len(rows) > _MOST_ROWS:
+    def over(cls, sample: Sample, expansion: Expansion) -> Baseline:
+        """For a function, on the rows of a sample or a fixed part of them."""
+        rows, weights = sample.table, sample.weights
+        if len(rows) > EXPLAIN_MEAN_ROWS:
             # Evenly spaced along the summed weights, so that a heavy row can't be missed.
-            marks = (np.arange(_MOST_ROWS) + 0.5) * (weights.sum() / _MOST_ROWS)
-            chosen, weights = np.unique(
-                np.searchsorted(weights.cumsum(), marks), return_counts=True
-            )
+            marks = (np.arange(EXPLAIN_MEAN_ROWS) + 0.5) * (weights.sum() / EXPLAIN_MEAN_ROWS)
+            chosen, weights = np.unique(weights.cumsum().searchsorted(marks), return_counts=True)
             rows = rows.take(chosen)
-        return cls(rows, weights / weights.sum())
+        return cls((expansion, rows, weights / weights.sum()))
 
-    def means(self, expansion: Expansion) -> Floats:
-        """A row for the mean of each term's outputs, and a last one for that of the whole."""
-        parts = [*expansion.terms().values(), expansion]
-        return np.array([self.shares @ part(self.rows) for part in parts])
+    def means(self) -> Floats:
+        """A row for each term, and one for the whole."""
+        if isinstance(held := self._held, tuple):
+            expansion, rows, shares = held
+            parts = [*expansion.terms().values(), expansion]
+            held = self._held = np.array([part.mean(rows, shares) for part in parts])
+        return held
 
 
-def explain(expansion: Expansion, baseline: Baseline | Floats, table: Table) -> dict[str, Any]:
-    """Each term's share of each output, measured from its mean; and the mean as "intercept".
-
-    A model that keeps no training rows gives its baseline's `means`.
-    """
+def explain(expansion: Expansion, baseline: Baseline, table: Table) -> dict[str, Floats]:
+    """Each term's share of each output, measured from its mean; and the mean as "intercept"."""
     terms = expansion.terms()
     if "intercept" in terms:
         raise ValueError('explain uses the name "intercept" itself; give that term another name')
-    *means, mean = baseline.means(expansion) if isinstance(baseline, Baseline) else baseline
+    *means, mean = baseline.means()
     shares = {name: terms[name](table) - own for name, own in zip(terms, means, strict=True)}
     return shares | {"intercept": np.tile(mean, (len(table), 1))}

@@ -1,180 +1,204 @@
-"""The part of scikit-learn's estimator protocol that all learners share."""
+"""The base class of every learner: what comes before its solver, and what comes after."""
 
-import copy
-import inspect
+import functools
 import numbers
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, check_random_state
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import check_random_state
 
-from kernelkit.data.batches import Batch, LocalRows, is_dask_array, read_part, read_source
+from kernelkit.arrays import evenly_spaced
+from kernelkit.data.batches import is_dask_array, read_source
 from kernelkit.data.labels import feature_names
-from kernelkit.data.read import read_new_rows
-from kernelkit.data.table import Table
+from kernelkit.data.read import read_table
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.distance import RBF
-from kernelkit.kernels.opaque import Precomputed
-from kernelkit.kernels.validation import POSITIVE, checked
-from kernelkit.model.backend import Backend, lazily, open_backend
-from kernelkit.model.training import Training
+from kernelkit.kernels.validation import POSITIVE, WHOLE, checked
+from kernelkit.model import advice
+from kernelkit.model.backend import Backend, backend_from
+from kernelkit.model.exact import prepare_exact
+from kernelkit.model.examples import Examples
+from kernelkit.model.expansion import Expansion
+from kernelkit.model.fitted import FittedModel
+from kernelkit.model.low_rank import prepare_low_rank
+from kernelkit.model.training import Request, Training
 from kernelkit.runtime import memory
-from kernelkit.runtime.progress import Report, progress_bar
+from kernelkit.runtime.progress import progress_bar
+from kernelkit.solvers.solution import Settings, Solution
+from kernelkit.tuning.pipeline import ADVICE_GOOD_SCORE, ADVICE_SCORED_ROWS
 
 DEFAULT_KERNEL = RBF()
 
-_CONVERTED_WHOLE = 2**20  # values
+#: The parameters that `prepare` reads, and what it assumes of a learner that lacks one.
+_SHARED_PARAMETERS: dict[str, Any] = {
+    "tol": 1e-6,
+    "solver": "auto",
+    "rank": None,
+    "class_weight": None,
+    "indefinite": "raise",
+    "progress": "auto",
+    "random_state": 0,
+    "backend": "cpu",
+}
+_SHARED_CHOICES = {"indefinite": ("raise", "clip", "allow"), "progress": ("auto", True, False)}
 _NOT_IN_EVERY_FIT = ("feature_names_in_", "landmarks_", "landmark_indices_")
 
-_FOR_STRINGS = {
-    "linear": "kk.Linear()",
-    "poly": "kk.Polynomial()",
-    "sigmoid": "kk.Sigmoid()",
-    "precomputed": "kk.Precomputed()",
-}
 
+class KernelLearner(FittedModel, BaseEstimator):  # type: ignore[misc]
+    """A learner that takes any kernel. A subclass's `fit` has three steps::
 
-class KernelLearner(BaseEstimator):  # type: ignore[misc]
-    """A learner that takes any kernel."""
+        with self.prepare(X, y, sample_weight) as training:
+            solution = some_solver(training.gram, training.targets, ...)
+            return self.keep(training, solution)
+
+    and it predicts with `evaluate`. It must have the parameter `kernel`. Any of `tol`, `solver`,
+    `rank`, `class_weight`, `indefinite`, `progress`, `random_state` and `backend` that it has work
+    as in kernelkit's own learners.
+    """
 
     kernel: Kernel
-    tol: float
-    indefinite: str
-    progress: bool | str
-    backend: str
-    kernel_: Kernel
 
     #: How searches treat the learner's own parameters. A "cost" multiplies the loss, a "penalty"
     #: multiplies ‖f‖², and a "target_unit" is a distance between targets.
     parameter_roles: ClassVar[dict[str, str]] = {}
-    #: Learners that differ only in these share work, when they are fitted by `fit_path`.
+    #: The values that some parameters may have, which `prepare` checks.
+    parameter_choices: ClassVar[dict[str, tuple[Any, ...]]] = {}
+    #: Learners that differ only in these share work, when they are fitted by `fit_path`. A search
+    #: takes that shortcut only for a class that sets this in its own body.
     path_parameters: ClassVar[tuple[str, ...]] = ()
+    #: For the warning on a fit that misses `tol`: what that bounds, and what the user can do.
+    error_name: ClassVar[str] = "an error"
+    cure: ClassVar[str] = "raise tol"
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. `kernel__name` swaps in a changed copy of the immutable kernel."""
-        prefix = "kernel__"
-        nested = {k.removeprefix(prefix): params.pop(k) for k in [*params] if k.startswith(prefix)}
-        if nested:
-            params["kernel"] = _as_kernel(params.get("kernel", self.kernel)).with_params(**nested)
-        super().set_params(**params)
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "__init__" in vars(cls):
+            cls.__init__ = _with_hints(cls.__init__)  # type: ignore[method-assign]
+
+    @contextmanager
+    def prepare(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **needs: bool
+    ) -> Iterator[Training]:
+        """Check the parameters and the input, and give the Gram operator with its targets.
+
+        The backend and the progress bar last as long as the block. y is read as
+        classes by a `ClassifierMixin` and as numbers by a `RegressorMixin`, and otherwise ignored.
+        `needs` are fields of `Request`: pass `centred=False` if the method has no free intercept.
+        """
+        own = self._check_settings()
+        backend, rank = backend_from(own["backend"]), own["rank"]
+        source = read_table(X) if rank is None else _read_for_batches(X, backend)
+        examples = self._with_targets(Examples.read(X, source, sample_weight), y)
+        with backend, progress_bar(own["progress"], type(self).__name__) as report:
+            settings = Settings(own["tol"], own["solver"], seed_from(own["random_state"]), report)
+            request = Request(self.kernel, settings, own["indefinite"], backend, **needs)
+            if rank is None:
+                yield prepare_exact(examples, request)
+            else:
+                yield prepare_low_rank(examples, request, checked(rank, "rank", WHOLE))
+
+    def keep(self, training: Training, solution: Solution, **attributes: Any) -> Self:
+        """Store the fitted function, with `kernel_`, `converged_`, `n_iter_` and `attributes`."""
+        tol = training.settings.tol
+        if not solution.error <= tol:
+            advice.warn(
+                f"{type(self).__name__} stopped with {self.error_name} of {solution.error:.2g}, "
+                f"above tol={tol:g}. Most likely {advice.why_unconverged(training)} {self.cure}.",
+                ConvergenceWarning,
+            )
+        expansion = training.expansion(solution)
+        fitted = {"converged_": bool(solution.error <= tol), "n_iter_": solution.iterations}
+        if hasattr(self, "explain"):
+            fitted["_baseline"] = training.baseline(expansion)
+        if training.classes is not None:
+            fitted["classes_"] = training.classes
+        self._store(training, expansion, fitted | attributes)
+        if training.examples.targets.size and not self.kernel._is_resolved:
+            self._warn_of_dominant_column(training)
         return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = isinstance(self.kernel, Precomputed)
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "kernel_")
 
     def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
         """Fit learners that differ from this one only in `path_parameters`, in their order."""
         for learner in learners:
             learner.fit(X, y, sample_weight)
 
-    def _check_settings(self, **choices: tuple[Any, ...]) -> None:
-        """Check the shared parameters, and that each one named is among its `choices`."""
-        _as_kernel(self.kernel)
-        if hasattr(self, "tol"):
-            checked(self.tol, "tol", POSITIVE)
-        choices |= {"indefinite": ("raise", "clip", "allow"), "progress": ("auto", True, False)}
-        for name, allowed in choices.items():
-            if getattr(self, name) not in allowed:
-                raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}")
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. `kernel__name` swaps in a changed copy of the immutable kernel."""
+        prefix = "kernel__"
+        nested = {k.removeprefix(prefix): params.pop(k) for k in [*params] if k.startswith(prefix)}
+        if nested:
+            params["kernel"] = advice.as_kernel(params.get("kernel", self.kernel)).with_params(
+                **nested
+            )
+        try:
+            super().set_params(**params)
+        except ValueError as error:
+            hints = advice.parameter_hints(params.keys() - self.get_params(deep=False).keys())
+            raise ValueError(f"{str(error).rstrip('.')}{hints}.") from None
+        return self
 
-    @contextmanager
-    def _fitting(self) -> Iterator[tuple[Backend, Report]]:
-        """The backend and the progress bar, for as long as a fit needs them."""
-        title = type(self).__name__
-        with open_backend(self.backend) as backend, progress_bar(self.progress, title) as report:
-            yield backend, report
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = isinstance(self.kernel, Kernel) and self.kernel._is_pairwise
+        return tags
 
-    def _warn_unconverged(
-        self, training: Training, measure: str, reached: float, cure: str
-    ) -> None:
-        cause = training.scale_advice() or "the problem is ill-conditioned for that tol:"
-        self._warn(
-            f"{type(self).__name__} stopped with {measure} of {reached:.2g}, above "
-            f"tol={self.tol:g}. Most likely {cause} {cure}.",
-            ConvergenceWarning,
-        )
+    def _check_settings(self) -> dict[str, Any]:
+        """Check the kernel and the parameters with `parameter_choices`; return the shared ones."""
+        advice.as_kernel(self.kernel)
+        own = _SHARED_PARAMETERS | vars(self)
+        checked(own["tol"], "tol", POSITIVE)
+        for name, allowed in (self.parameter_choices | _SHARED_CHOICES).items():
+            if own[name] not in allowed:
+                raise ValueError(f"{name} must be one of {allowed}, not {own[name]!r}")
+        return own
 
-    @staticmethod
-    def _warn(message: str, category: type[Warning]) -> None:
-        """Warn at the line of the user's call."""
-        frame, level = inspect.currentframe(), 1
-        while frame and frame.f_globals["__name__"].startswith(("kernelkit.", "contextlib")):
-            frame, level = frame.f_back, level + 1
-        warnings.warn(message, category, stacklevel=level)
+    def _with_targets(self, examples: Examples, y: Any) -> Examples:
+        if isinstance(self, ClassifierMixin):
+            return examples.with_classes(
+                y, getattr(self, "class_weight", None), type(self).__name__
+            )
+        if isinstance(self, RegressorMixin):
+            return examples.with_numbers(y, several=isinstance(self, MultiOutputMixin))
+        return examples
 
-    def _keep(self, table: Table, training: Training, **fitted: Any) -> None:
+    def _store(self, training: Training, expansion: Expansion, fitted: dict[str, Any]) -> None:
         """Store a fit in one step, so that an interrupt can't leave half of one."""
-        fitted |= {"kernel_": training.kernel, "n_features_in_": table.width}
-        if (names := feature_names(table.names)) is not None:
+        rows = training.sample.table
+        fitted |= training.attributes()
+        fitted |= {
+            "kernel_": training.kernel,
+            "n_features_in_": rows.width,
+            "_expansion": expansion,
+        }
+        fitted["_columns"] = rows.names, training.kernel._columns_used(rows)
+        if (names := feature_names(rows.names)) is not None:
             fitted["feature_names_in_"] = names
-        fitted["_columns"] = table.names, training.kernel._columns_used(table)
         kept = {name: value for name, value in vars(self).items() if name not in _NOT_IN_EVERY_FIT}
         self.__dict__ = kept | fitted
 
-    def _new_rows(self, X: Any) -> Table:
-        """Read rows to predict, with their columns as they were in training."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        names, used = self._columns
-        table = read_new_rows(X, names, self.n_features_in_, type(self).__name__, used)
-        self.kernel_._check_numbers(table)
-        return table
-
-    def _for_each_row(
-        self, X: Any, method: Callable[[Any, Table], Any], empty: Callable[[], Any]
-    ) -> Any:
-        """`method(self, rows)` on new rows. `empty()` gives its result for none.
-
-        A Dask array gives a lazy result. A large array that is mapped or needs converting is read
-        in batches.
-        """
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        if is_dask_array(X):
-            if X.ndim == 2 and not np.isnan(X.shape[1]):  # a wrong width need not wait
-                self._new_rows(np.zeros((1, X.shape[1])))
-            model = copy.copy(self)  # a later fit must not change the result
-            return lazily(partial(model._in_batches, method, empty()), X, empty())
-        if isinstance(X, np.ndarray) and X.size > _CONVERTED_WHOLE:
-            ready = X.dtype == np.float64 and X.flags.c_contiguous
-            if isinstance(X, np.memmap) or not (ready and X.flags.writeable):
-                return self._in_batches(method, empty(), X, 0)
-        return method(self, self._new_rows(X))
-
-    def _in_batches(
-        self, method: Callable[[Any, Table], Any], empty: Any, X: Any, first_row: int
-    ) -> Any:
-        source = read_source(X)
-        count = len(source)
-        if isinstance(source, Table):
-            return method(self, self._new_rows(read_part(source, first_row + np.arange(count))))
-        self._require_room(count, int(np.prod(empty.shape[1:])))
-        result = np.empty((count, *empty.shape[1:]), empty.dtype)
-
-        def fill(batch: Batch) -> int:
-            result[batch.table.origins - first_row] = method(self, self._new_rows(batch.table))
-            return 0
-
-        ones, most = np.broadcast_to(1.0, count), max(2048, 2**22 * count // result.size)
-        LocalRows(source, ones, np.empty((count, 0)), most, False, first_row).fold(fill, max)
-        return result
-
-    @staticmethod
-    def _require_room(count: int, width: int) -> None:
-        job = f"a result of {count:,} × {width:,}"
-        memory.require(8 * count * width, job, "pass fewer rows at a time, or a Dask array")
+    def _warn_of_dominant_column(self, training: Training) -> None:
+        """A default width follows the largest column. That is no fault if the fit is good."""
+        if (column := advice.dominant_column(training)) is None:
+            return
+        rows, targets = training.sample.table, training.examples.targets
+        rows = rows.take(evenly_spaced(len(rows), ADVICE_SCORED_ROWS))
+        truth, predicted = np.asarray(targets[rows.origins]), self.predict(rows)
+        if training.classes is None:
+            score = r2_score(truth, predicted)
+        else:
+            score = accuracy_score(training.classes[truth], predicted)
+        if score < ADVICE_GOOD_SCORE:
+            advice.warn(
+                f"{column} makes nearly all of each distance, so the kernel hardly sees the other "
+                f"columns, and the fit scores only {score:.2f} on its own rows. Use "
+                ".standardized() on the kernel, or scale the columns first."
+            )
 
 
 def seed_from(random_state: Any) -> int:
@@ -184,10 +208,24 @@ def seed_from(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def _as_kernel(kernel: Any) -> Kernel:
-    if isinstance(kernel, Kernel):
-        return kernel
-    hint = _FOR_STRINGS.get(kernel, "kk.RBF()") if isinstance(kernel, str) else "kk.RBF()"
-    if callable(kernel) and not isinstance(kernel, type):
-        hint = "kk.Function(f)"
-    raise TypeError(f"kernel must be a kernelkit kernel, such as {hint}, not {kernel!r}")
+def _read_for_batches(X: Any, backend: Backend) -> Any:
+    if not is_dask_array(X):
+        return read_source(X)
+    if backend.reads_dask_arrays:
+        return X
+    memory.require(X.nbytes, "loading this Dask array", 'set backend="dask"')
+    return read_source(X.compute())
+
+
+def _with_hints(init: Callable[..., None]) -> Callable[..., None]:
+    """A constructor whose error for one of scikit-learn's parameters says what to use instead."""
+
+    @functools.wraps(init)
+    def hinting(self: Any, *args: Any, **params: Any) -> None:
+        try:
+            init(self, *args, **params)
+        except TypeError as error:
+            unknown = params.keys() - set(init.__code__.co_varnames)
+            raise TypeError(f"{error}{advice.parameter_hints(unknown)}") from None
+
+    return hinting

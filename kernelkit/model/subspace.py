@@ -16,17 +16,12 @@ from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
 from kernelkit.gram.row_gradient import feature_space_distance
 from kernelkit.kernels.binding import BoundRows
-from kernelkit.kernels.opaque import Function
 from kernelkit.kernels.standardized import Standardize
-from kernelkit.kernels.text import SymbolicKernel
-from kernelkit.kernels.wrappers import After
 from kernelkit.mercer.report import abbreviated
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import spans, team
 from kernelkit.solvers.linalg.lbfgs import minimize_rows
-
-_ENTRIES_AT_ONCE = 2**23  # for all the steps of a formula together
-_STEP_TOLERANCE = 1e-7  # in standard deviations of a column
+from kernelkit.tuning.pipeline import PREIMAGE_ENTRIES, PREIMAGE_STEP_TOLERANCE
 
 
 @attrs.frozen(eq=False)
@@ -62,7 +57,7 @@ class Subspace:
         Columns that the kernel does not read are as `Table.reduced_to` left them.
         """
         for part in self.bound.kernel._walk():
-            if isinstance(part, SymbolicKernel | Function | After):
+            if not part._has_row_gradient and all(own._has_row_gradient for own in part._parts):
                 raise ValueError(
                     f"inverse_transform needs a kernel with a gradient, and {abbreviated(part)} "
                     "has none"
@@ -78,7 +73,7 @@ class Subspace:
             directions = self.coefficients.T @ (rows if sparse.issparse(rows) else rows - mean)
             cost = table.width
         found = []
-        for span in spans(len(scores), _ENTRIES_AT_ONCE // cost):
+        for span in spans(len(scores), PREIMAGE_ENTRIES // cost):
             own = scores[span]
             near = table.take(self._nearest(own) if directions is None else np.zeros(len(own), int))
             near = attrs.evolve(near, values=as_dense(near.values), row_ids=None)
@@ -114,7 +109,7 @@ class Subspace:
             return value, gradient[:, read] * units
 
         lower = (floor - origin) / np.where(units > 0, units, 1.0)
-        moves = minimize_rows(objective, np.zeros_like(origin), lower, _STEP_TOLERANCE)
+        moves = minimize_rows(objective, np.zeros_like(origin), lower, PREIMAGE_STEP_TOLERANCE)
         return rows_at(np.arange(len(origin)), moves)
 
     def _not_negative(self) -> Any:

@@ -1,144 +1,156 @@
-"""What every fit starts with: distinct rows, a resolved and checked kernel, and its operator."""
+"""What a solver is given for a fit, and the way from its solution to a fitted function."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats, Indices, evenly_spaced
-from kernelkit.data.distinct import Groups, group_rows
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.batches import Rows
+from kernelkit.data.sampling import Sample
 from kernelkit.data.table import Table
 from kernelkit.errors import NotMercerError
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.operators.linear import LinearGram
-from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.binding import BoundKernel, bind_kernel
-from kernelkit.kernels.opaque import Precomputed
-from kernelkit.kernels.parameters import named_terms
-from kernelkit.mercer import clip
+from kernelkit.kernels.binding import BoundKernel, BoundRows
 from kernelkit.mercer.check import refute_on_training_rows
-from kernelkit.mercer.proof import doubts
 from kernelkit.mercer.report import abbreviated
-from kernelkit.mercer.search import precision_of
-from kernelkit.model.backend import LOCAL, Backend
+from kernelkit.model.backend import CPU, Backend
+from kernelkit.model.examples import Examples
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.explain import Baseline
+from kernelkit.solvers.solution import Settings, Solution
 
 
-@attrs.frozen(eq=False)
-class Training:
-    """A kernel bound to the distinct training rows."""
+class Request(NamedTuple):
+    """What a learner asks of the preparation.
 
-    groups: Groups
-    rows: Table
+    Attributes
+    ----------
+    centred : whether the method has a free intercept, or otherwise ignores the origin of feature
+        space. The kernel then needs to be positive only once centred, and may be moved.
+    keeps_origin : whether it must not be moved all the same, as the coefficients don't sum to 0
+    averages_targets : whether equal rows may merge though their targets differ, and get the mean.
+        That is exact for a squared loss.
+    needs_positive : whether `indefinite="allow"` must clip all the same
+    keeps_column_means : whether a column that the kernel does not read leaves its mean, not NaN
+    """
+
     kernel: Kernel
-    bound: BoundKernel
+    settings: Settings = Settings()
+    indefinite: str = "raise"
+    backend: Backend = CPU
+    centred: bool = True
+    keeps_origin: bool = False
+    averages_targets: bool = False
+    needs_positive: bool = False
+    keeps_column_means: bool = False
+
+    @property
+    def clips(self) -> bool:
+        """Whether an indefinite kernel's negative part is to be dropped."""
+        return self.indefinite == "clip" or (self.indefinite == "allow" and self.needs_positive)
+
+    def require_mercer(self, resolved: Kernel, rows: Table, X: Any) -> None:
+        """Refuse a kernel that is refuted on `rows`, read from X, unless that is to be mended."""
+        mended = self.indefinite != "raise"
+        report = refute_on_training_rows(
+            self.kernel, resolved, rows, X, centred=self.centred, symmetry_only=mended
+        )
+        if report is not None:
+            message = f"{abbreviated(self.kernel)} is not a Mercer kernel on these rows. "
+            message += report.reason
+            if report.witness is not None and report.witness.coefficients is not None:
+                message += ' Use a Mercer kernel, or set indefinite="clip" or "allow".'
+            raise NotMercerError(message, report)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Training(ABC):
+    """A resolved and checked kernel on the training rows. A solver needs the first four fields.
+
+    Attributes
+    ----------
+    gram : the kernel's matrix among the rows. In an exact fit, equal rows count as one.
+    weights : each of those rows' weight. It may be 0 only in a fit with `rank`.
+    targets : each one's row of numbers or, for a classifier, its position in `classes`
+    settings : the learner's `tol`, `solver` and `random_state`, and its progress bar
+    kernel : the kernel, resolved on the training rows
+    examples : all rows, as the user gave them
+    sample : weighted rows that stand for all; in an exact fit, those of `gram`
+    bound : the kernel, bound to the centres that the fitted function may be built on
+    is_unchanged : whether `gram` holds that kernel itself, with nothing clipped from it
+    """
+
     gram: Gram
-    clipped: clip.Clipped | None
+    weights: Any
+    targets: Any
+    settings: Settings
+    kernel: Kernel
+    examples: Examples
+    sample: Sample
+    bound: BoundKernel
+    is_unchanged: bool
 
-    @classmethod
-    def prepare(
-        cls, kernel: Kernel, X: Any, table: Table, weights: Floats, *, indefinite: str,
-        centred: bool, labels: Indices | None = None, keep_origin: bool = False,
-        backend: Backend = LOCAL,
-    ) -> "Training":  # fmt: skip
-        """Bind `kernel` to `table`, read from X.
+    @property
+    def classes(self) -> Any:
+        """A classifier's classes, sorted. One that has no weight is left out."""
+        return self.examples.classes
 
-        `centred` says that the coefficients will have a fixed sum, which is 0 unless `keep_origin`.
-        """
-        check_square(kernel, table)
-        if isinstance(kernel, Precomputed):
-            groups = group_rows(None, weights)
-            rows = table if weights.all() else table.take(groups.leaders)
-        else:
-            used = kernel._columns_used(table)
-            groups = group_rows(
-                table if used is None else table.select(sorted(used)), weights, labels
-            )
-            rows = table.take(groups.leaders)
-            if used is not None and len(used) < table.width:  # a model keeps only what it reads
-                rows = rows.reduced_to(used, groups.weights)
-        resolved = kernel._resolve(rows, groups.weights)
-        require_mercer(kernel, resolved, rows, X, centred, indefinite)
-        bound = bind_kernel(resolved, rows)
-        if indefinite == "clip" and doubts(kernel):
-            clipped = clip.clip(bound.gram(), groups.weights, precision_of(kernel), centred)
-            if clipped is not None:
-                return cls(groups, rows, resolved, bound, clipped.gram, clipped)
-        if centred and not keep_origin:
-            bound = bound.recentred(groups.weights)
-        return cls(groups, rows, resolved, bound, backend.gram(bound), None)
+    @property
+    def class_weights(self) -> Any:
+        """The factor that the learner's `class_weight` gives each class. `weights` lack it."""
+        return self.examples.class_weights
 
-    def expansion(
-        self,
-        coefficients: Any,
-        intercept: Floats,
-        normal: Floats | None = None,
-        labels: Indices | None = None,
-    ) -> Expansion:
-        """The function with a row of `coefficients`, dense or sparse, for each distinct row.
+    @property
+    @abstractmethod
+    def rows(self) -> Rows:
+        """The rows of `gram`, for a pass over them."""
 
-        `normal` is Φᵀc, from a solver that has worked with explicit features Φ. Sparse
-        coefficients need the rows' `labels`.
-        """
-        if self.clipped is not None:
-            coefficients = self.clipped.in_original_kernel(coefficients)
-        if normal is None and (features := self.gram.features()) is not None:
-            normal = (coefficients.T @ features).T
-        if normal is not None:
-            return Expansion(self.bound.take(np.arange(1)), normal, intercept, primal=True)
+    @abstractmethod
+    def dual_coefficients(self, solution: Solution) -> Floats:
+        """The coefficients as users see them: for each of their own rows, or each landmark."""
+
+    @abstractmethod
+    def _on_centres(self, solution: Solution) -> Solution:
+        """The same function, with a row of coefficients for each centre of `bound`."""
+
+    def attributes(self) -> dict[str, Any]:
+        """The fitted attributes that every model from this kind of preparation has."""
+        return {}
+
+    def expansion(self, solution: Solution) -> Expansion:
+        """The fitted function. It keeps only the centres that it needs."""
+        solution = self._on_centres(solution)
+        coefficients, explicit, constant = solution.coefficients, {}, 0.0
         needed = np.flatnonzero(abs(coefficients).sum(axis=1))
         needed = needed if len(needed) else np.arange(1)
-        own = None if labels is None else labels[needed]
-        return Expansion(self.bound.take(needed), coefficients[needed], intercept, labels=own)
+        if solution.feature_weights is not None:
+            assert isinstance(self.bound, BoundRows)
+            explicit, constant = self.bound.explicit_weights(coefficients, solution.feature_weights)
+            if len(explicit) == len(self.bound.terms):
+                needed = np.arange(0)
+        labels = None if isinstance(coefficients, np.ndarray) else self.targets[needed]
+        centres = self.bound.take(needed)
+        intercepts = solution.intercepts + constant
+        return Expansion(centres, coefficients[needed], intercepts, explicit, labels)
 
-    def baseline(self) -> Baseline:
-        """What `explain` measures from."""
-        weights = self.groups.weights
-        if isinstance(self.kernel, Precomputed):  # outputs are linear in its rows, so one will do
-            return Baseline(Table((weights / weights.sum() @ self.rows.values)[None]), np.ones(1))
-        return Baseline.of(self.rows, weights)
+    def intercepts(self, solution: Solution) -> Floats:
+        """The intercepts that go with `dual_coefficients` and the kernel as the user wrote it."""
+        solution = self._on_centres(solution)
+        offset = self.bound.lost_offset(solution.coefficients, solution.feature_weights)
+        return solution.intercepts + offset  # type: ignore[no-any-return]
 
-    def public_intercept(
-        self, coefficients: Any, intercept: Floats, normal: Floats | None = None
-    ) -> Floats:
-        """The intercept that goes with the kernel as the user wrote it."""
-        return intercept + self.bound.lost_offset(coefficients, normal)  # type: ignore[no-any-return]
+    def baseline(self, expansion: Expansion) -> Baseline:
+        """What `explain` measures a function's terms from."""
+        baseline = Baseline.over(self.sample, expansion)
+        if self.kernel._is_pairwise or not self.sample.complete:
+            baseline.means()  # now, so that the model holds no copy of the matrix or the sample
+        return baseline
 
-    def least_variance(self) -> float:
-        """Roughly, the least variance in feature space of any term, or column of a linear one."""
-        rows = self.rows.take(evenly_spaced(len(self.rows), 64))
-        sizes = []
-        for term in named_terms(self.kernel).values():
-            gram = bind_kernel(term, rows).gram()
-            block = gram.block()
-            sizes.append(np.abs(block - block[0] - (block[:, :1] - block[0, 0])).max())
-            if isinstance(gram, LinearGram):
-                sizes.extend(gram.feature_variances())
-        return float(min((size for size in sizes if size), default=np.inf))
-
-    def scale_advice(self) -> str:
-        """Name the kernel's term with the largest values, if they are large enough to blame."""
-        terms = list(named_terms(self.kernel).values())
-        sizes = [np.abs(bind_kernel(term, self.rows).gram().diagonal()).max() for term in terms]
-        if max(sizes) < 1e3:
-            return ""
-        return (
-            f"the scale of the data makes {abbreviated(terms[np.argmax(sizes)])} as large as "
-            f"{max(sizes):.1e}, so rounding hides its detail: use .standardized() on it, or"
-        )
-
-
-def require_mercer(
-    kernel: Kernel, resolved: Kernel, rows: Table, X: Any, centred: bool, indefinite: str
-) -> None:
-    """Refuse a kernel that is refuted on `rows`, read from X, unless `indefinite` can mend that."""
-    report = refute_on_training_rows(
-        kernel, resolved, rows, X, centred=centred, symmetry_only=indefinite != "raise"
-    )
-    if report is not None:
-        repairable = report.witness is not None and report.witness.coefficients is not None
-        advice = ' Use a Mercer kernel, or set indefinite="clip" or "allow".' * repairable
-        message = f"{abbreviated(kernel)} is not a Mercer kernel on these rows. {report.reason}"
-        raise NotMercerError(message + advice, report)
+    def users_rows(self, table: Table, indices: Indices) -> Any:
+        """A copy of some rows for an attribute, without what the kernel does not read."""
+        if self.kernel._is_pairwise:
+            return np.empty((0, 0))
+        return table.take(indices).reduced_to(self.kernel._columns_used(table)).as_array()

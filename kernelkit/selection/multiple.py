@@ -13,15 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.read import read_table
-from kernelkit.data.targets import read_labels, read_targets, read_weights
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import bind_kernel
 from kernelkit.kernels.parameters import named_terms, term_weights, with_term_weights
+from kernelkit.model.exact import prepare_exact
+from kernelkit.model.examples import Examples
 from kernelkit.model.learner import KernelLearner, seed_from
-from kernelkit.model.training import Training
+from kernelkit.model.training import Request
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, progress_bar
 from kernelkit.runtime.threads import run_all, spans, team
@@ -148,17 +149,14 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _learn(
         self, kernel: Kernel, X: Any, y: Any, sample_weight: Any, report: Report
     ) -> dict[str, float]:
-        table, given = read_table(X), term_weights(kernel)
+        examples, given = Examples.read(X, read_table(X), sample_weight), term_weights(kernel)
         if classifies := is_classifier(self.learner):
-            labels = read_labels(y, len(table))[1]
+            examples = examples.with_classes(y, None, type(self.learner).__name__)
         else:
-            values = read_targets(y, len(table)).reshape(len(table), -1)
-            labels = np.unique(values, axis=0, return_inverse=True)[1].ravel()
-        training = Training.prepare(
-            with_term_weights(kernel, [1.0] * len(given)), X, table,
-            read_weights(sample_weight, len(table)), indefinite="allow", centred=True,
-            labels=labels,
-        )  # fmt: skip
+            examples = examples.with_numbers(y, several=True)
+        labels = values = examples.targets
+        unweighted = with_term_weights(kernel, [1.0] * len(given))
+        training = prepare_exact(examples, Request(unweighted, indefinite="allow"))
         rng, groups = np.random.default_rng(seed_from(self.random_state)), training.groups
         parts = _divide(len(groups.leaders), rng)
         leaders = groups.leaders[np.concatenate(parts)]
@@ -169,7 +167,7 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         keep = 8 * len(terms) * len(leaders) * len(parts[0]) <= memory.working_bytes() / 2
         samples, variances, noise = [], np.zeros(len(terms)), np.zeros(len(terms))
         for part, span in zip(parts, spans(len(leaders), len(parts[0])), strict=True):
-            rows, own = training.rows.take(part), weights[span]
+            rows, own = training.sample.table.take(part), weights[span]
             grams: list[Gram] = [
                 CentredGram(bind_kernel(term, rows).recentred(own).gram(), own) for term in terms
             ]

@@ -14,7 +14,7 @@ from kernelkit.data.transforms import Rescale
 from kernelkit.gram.plan import InverseRootDiagonal, Primitive, is_dot_product
 from kernelkit.gram.points import Points
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.binding import BoundKernel, BoundRows, _Columns
+from kernelkit.kernels.binding import BoundColumns, BoundKernel, BoundRows
 from kernelkit.kernels.opaque import Precomputed
 from kernelkit.kernels.parameters import named_terms
 from kernelkit.model.expansion import Expansion
@@ -43,7 +43,7 @@ def function_fields(function: Expansion) -> Group:
     """The fields of f(x) = Σᵢ cᵢ k(x, aᵢ) + b."""
     return Group(
         anchors=_anchor_fields(function.bound),
-        primal=function.primal,
+        explicit=[Group(term=term, weights=own) for term, own in function.explicit.items()],
         coefficients=function.coefficients,
         intercept=function.intercept,
         classes=function.labels,
@@ -52,42 +52,49 @@ def function_fields(function: Expansion) -> Group:
 
 def read_function(fields: Fields, domain: Domain) -> Expansion:
     """The inverse of `function_fields`."""
-    bound, intercept = (
-        _anchors(fields.group("anchors"), domain),
-        fields.floats("intercept", None),
-    )
+    bound = _anchors(fields.group("anchors"), domain)
+    intercept = fields.floats("intercept", None)
     fields.require(len(intercept), "intercept", "not be empty")
-    count = anchor_count(bound)
+    count, outputs = len(bound), len(intercept)
     labels = None if fields.is_null("classes") else fields.indices("classes", count)
-    if primal := fields.take("primal", bool):
+    if "primal" in fields.left and fields.take("primal", bool):  # version 1
         if not (isinstance(bound, BoundRows) and bound.plan.is_linear):
             fields.refuse("primal", "needs a linear kernel")
         constant = bound.plan.affine.constant
-        terms = BoundRows(domain.kernel, bound.points).plan.affine.terms
         fields.require(constant >= 0, "primal", "go with a positive kernel")
-        count = sum(_width(bound.points, term.value) for _, term in terms) + bool(constant)
-    may_be_sparse = labels is not None and not primal
-    coefficients = fields.floats("coefficients", count, len(intercept), or_sparse=may_be_sparse)
-    return Expansion(bound, coefficients, intercept, primal, labels)
+        width = sum(_width(bound.points, term.value) for _, term in bound.terms) + bool(constant)
+        none = np.empty((0, outputs))
+        explicit, added = bound.explicit_weights(
+            none, fields.floats("coefficients", width, outputs)
+        )
+        return Expansion(bound.take(np.arange(0)), none, intercept + added, explicit)
+    explicit = {}
+    for each in fields.items("explicit", Fields) if "explicit" in fields.left else ():
+        if not isinstance(bound, BoundRows):
+            fields.refuse("explicit", "needs a linear kernel")
+        place = int(each.whole("term", 0, len(bound.terms) - 1))
+        each.require(is_dot_product(bound.terms[place][1]), "term", "be a linear term")
+        explicit[place] = each.floats("weights", None, outputs)
+    coefficients = fields.floats("coefficients", count, outputs, or_sparse=labels is not None)
+    return Expansion(bound, coefficients, intercept, explicit, labels)
 
 
-def baseline_fields(baseline: Any) -> Group:
+def baseline_fields(baseline: Baseline) -> Group:
     """The fields of what `explain` measures from."""
-    if isinstance(baseline, Baseline):
-        return Group(rows=_row_fields(baseline.rows), shares=baseline.shares)
-    return Group(means=baseline)
+    return Group(means=baseline.means())
 
 
-def read_baseline(fields: Fields, domain: Domain, outputs: int) -> Any:
+def read_baseline(fields: Fields, domain: Domain, function: Expansion) -> Baseline:
     """The inverse of `baseline_fields`."""
     if "means" in fields.left:
-        return fields.floats("means", len(named_terms(domain.kernel)) + 1, outputs)
-    rows = _rows(fields.group("rows"), domain)
+        shape = len(named_terms(domain.kernel)) + 1, len(function.intercept)
+        return Baseline(fields.floats("means", *shape))
+    rows = _rows(fields.group("rows"), domain)  # version 1
     if domain.precomputed:
         rows.numbers()
     else:
         _readable(BoundRows(domain.kernel, Points(rows)))
-    return Baseline(rows, fields.floats("shares", len(rows)))
+    return Baseline((function, rows, fields.floats("shares", len(rows))))
 
 
 def subspace_fields(subspace: Subspace, function: Expansion) -> Group:
@@ -107,7 +114,7 @@ def read_subspace(fields: Fields, domain: Domain, function: Expansion) -> Subspa
     bound = function.bound if shared else _anchors(fields.group("anchors"), domain)
     if not isinstance(bound, BoundRows):
         fields.refuse("anchors", "must be rows, which Precomputed() has none of")
-    shape = anchor_count(bound), len(function.intercept)
+    shape = len(bound), len(function.intercept)
     return Subspace(
         bound,
         fields.floats("shares", shape[0]),
@@ -117,13 +124,8 @@ def read_subspace(fields: Fields, domain: Domain, function: Expansion) -> Subspa
     )
 
 
-def anchor_count(bound: Any) -> int:
-    """The number of rows that new ones are compared with."""
-    return len(bound.points if isinstance(bound, BoundRows) else bound.columns)
-
-
 def _anchor_fields(bound: Any) -> Group:
-    if isinstance(bound, _Columns):
+    if isinstance(bound, BoundColumns):
         return Group(columns=bound.columns)
     shifts = bound.shifts and [
         Group(term=term, features=rescale.positions, shift=rescale.shift)
@@ -137,7 +139,7 @@ def _anchors(fields: Fields, domain: Domain) -> BoundKernel:
     if domain.precomputed:
         columns = fields.indices("columns", None, domain.width)
         fields.require(len(columns), "columns", "not be empty")
-        return _Columns(columns)
+        return BoundColumns(columns)
     plain = _readable(BoundRows(domain.kernel, Points(_rows(fields.group("rows"), domain))))
     if fields.is_null("shifts"):
         return plain
@@ -146,7 +148,8 @@ def _anchors(fields: Fields, domain: Domain) -> BoundKernel:
         place = int(each.whole("term", 0, len(terms) - 1))
         term = terms[place][1]
         each.require(is_dot_product(term) and place not in shifts, "term", "be a new linear term")
-        features = each.indices("features", None, _width(plain.points, term.value))
+        width = _width(plain.points, term.value) if len(plain) else _TOKEN_COLUMNS
+        features = each.indices("features", None, width)
         each.require((np.diff(features) > 0).all(), "features", "ascend")
         shifts[place] = Rescale(
             features, each.floats("shift", len(features)), np.ones(len(features))
@@ -162,7 +165,6 @@ def _row_fields(table: Table) -> Group:
 def _rows(fields: Fields, domain: Domain) -> Table:
     numbers = fields.array("numbers", "float64", None, domain.width, or_sparse=True)
     count, other = numbers.shape[0], {}
-    fields.require(count, "numbers", "have a row")
     for each in fields.items("objects", Fields):
         column = int(each.whole("column", 0, domain.width - 1))
         other[column] = each.array("values", "object", count)
@@ -176,7 +178,7 @@ def _rows(fields: Fields, domain: Domain) -> Table:
 
 def _readable(bound: BoundRows) -> BoundRows:
     """Raise now what the kernel would on meeting these rows: a missing column, NaN, no text."""
-    for primitive in bound.plan.primitives:
+    for primitive in bound.plan.primitives if len(bound) else ():
         _width(bound.points, primitive)
     return bound
 

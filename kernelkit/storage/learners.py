@@ -76,7 +76,7 @@ def _are_identical(first: Any, second: Any) -> bool:
     if sparse.issparse(first):
         parts = ("data", "indices", "indptr")
         return all(np.array_equal(getattr(first, p), getattr(second, p, ())) for p in parts)
-    return bool(first.dtype == second.dtype and np.array_equal(first, second))
+    return bool(first.dtype == second.dtype and np.array_equal(first, second, equal_nan=True))
 
 
 def _write_machine(state: State, function: Expansion) -> dict[str, Any]:
@@ -112,7 +112,7 @@ def _read_machine(fit: Fields, domain: Domain, function: Expansion, classes: int
         "converged_": fit.take("converged", *FLAG),
         "n_iter_": fit.whole("n_iter") if classes == 1 else fit.indices("n_iter", pairs),
         "shape_fit_": (rows, domain.width),
-        "_baseline": functions.read_baseline(fit.group("baseline"), domain, pairs),
+        "_baseline": functions.read_baseline(fit.group("baseline"), domain, function),
     }
 
 
@@ -143,8 +143,10 @@ def _read_landmarks(fit: Fields, domain: Domain, function: Expansion) -> tuple[S
     """The attributes of a fit at low rank, and the number of landmarks, if it is one."""
     if fit.is_null("landmarks"):
         return {}, None
-    fields, count = fit.group("landmarks"), functions.anchor_count(function.bound)
-    rows, indices = _users_rows(fields, "rows", count, domain), fields.indices("indices", count)
+    fields = fit.group("landmarks")
+    indices = fields.indices("indices", None)
+    count = len(indices)
+    rows = _users_rows(fields, "rows", count, domain)
     return {"landmarks_": rows, "landmark_indices_": indices}, count
 
 
@@ -166,7 +168,7 @@ def _read_ridge(fit: Fields, domain: Domain, function: Expansion) -> State:
         "intercept_": intercept,
         "converged_": fit.take("converged", *FLAG),
         "n_iter_": fit.whole("n_iter"),
-        "_baseline": functions.read_baseline(fit.group("baseline"), domain, targets),
+        "_baseline": functions.read_baseline(fit.group("baseline"), domain, function),
     }
 
 

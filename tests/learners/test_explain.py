@@ -136,7 +136,6 @@ def test_many_rows_are_measured_from_a_sample():
     rows = np.random.default_rng(1).normal(3, 1, size=(5000, 2))
     model = kk.KernelRidge(kk.Linear().on(0) + kk.Linear().on(1)).fit(rows, rows.sum(axis=1))
     found = model.explain(rows)
-    assert len(model._baseline.rows) == 2000
     assert max(abs(found[name].mean()) for name in ("linear1", "linear2")) < 0.1
     assert_close(sum(found.values()), model.predict(rows))
 

@@ -111,7 +111,7 @@ def test_unread_numbers_come_back_as_their_mean():
 @pytest.mark.parametrize("learner", [kk.KernelPCA, kk.KernelRidge])
 def test_a_model_does_not_keep_what_it_does_not_read(learner):
     frame = people(30)[0].assign(secret="classified", code=np.arange(30) + 0.123456)
-    stored = pickle.dumps(learner(kk.RBF().on("income", "age")).fit(frame, np.arange(30)))
+    stored = pickle.dumps(learner(kk.RBF(gamma=1).on("income", "age")).fit(frame, np.arange(30)))
     assert b"classified" not in stored
     assert frame["code"].to_numpy()[7].tobytes() not in stored
     assert frame["income"].to_numpy(float)[7].tobytes() in stored

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import kernelkit as kk
 from kernelkit.data import batches, sampling
 from kernelkit.model import landmarks
-from kernelkit.model import learner as base
+from kernelkit.model import fitted
 from tests.expressions import assert_close, laplacian, random_kernel, rbf, squared_distances
 
 LEARNERS = [kk.Nystroem, kk.KernelRidge, kk.KernelPCA]
@@ -53,7 +53,7 @@ def streaming(monkeypatch):
     """Make a few thousand rows take the paths of millions: many batches, and only a sample held."""
     monkeypatch.setattr(batches, "_VALUES_IN_A_BATCH", 1)
     monkeypatch.setattr(landmarks, "SMALL_POOL", 1)
-    monkeypatch.setattr(base, "_CONVERTED_WHOLE", 1)
+    monkeypatch.setattr(fitted, "CONVERTED_WHOLE", 1)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
 from kernelkit.gram.operators import shared
-from kernelkit.model.training import Training
+from kernelkit.model import learner as model_learner
 from tests.expressions import random_kernel
 from tests.hard_inputs.oracles import blobs, rbf
 
@@ -205,13 +205,13 @@ def test_a_wrong_name_in_the_grid_is_an_error(name):
 @pytest.fixture
 def preparations(monkeypatch):
     """The sizes of the tables that fits were prepared on."""
-    sizes, prepare = [], Training.prepare
+    sizes, prepare = [], model_learner.prepare_exact
 
-    def counting(kernel, X, table, *arguments, **keywords):
-        sizes.append(len(table))
-        return prepare(kernel, X, table, *arguments, **keywords)
+    def counting(examples, request):
+        sizes.append(len(examples.source))
+        return prepare(examples, request)
 
-    monkeypatch.setattr(Training, "prepare", counting)
+    monkeypatch.setattr(model_learner, "prepare_exact", counting)
     return sizes
 
 

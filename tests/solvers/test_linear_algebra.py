@@ -10,7 +10,9 @@ from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import eigh
 from kernelkit.solvers.lowrank.pivoted_cholesky import growing_factor
 from kernelkit.solvers.ridge.multishift import solve_shifted
-from kernelkit.solvers.ridge.solve import solve_ridge
+from kernelkit.solvers.ridge.problem import RidgeProblem
+from kernelkit.solvers.ridge.solve import ridge_path, solve_ridge
+from kernelkit.solvers.solution import Settings
 from tests.expressions import assert_close
 from tests.hard_inputs.oracles import rbf
 from tests.solvers.oracles import ridge
@@ -47,19 +49,11 @@ def test_factor_grows_until_it_is_the_matrix(spectrum):
 def test_ridge_solution(spectrum, method):
     rng, K = np.random.default_rng(1), matrix_with(spectrum)
     targets, weights = rng.standard_normal((SIZE, 2)), rng.uniform(0.5, 2, SIZE)
-    (found,) = solve_ridge(
-        StoredGram(K),
-        targets,
-        weights,
-        np.full((1, 2), 1e-3),
-        intercept=True,
-        tol=1e-9,
-        method=method,
-    )
+    found = solve_ridge(StoredGram(K), targets, weights, 1e-3, Settings(1e-9, method))
     coefficients, intercept = ridge(K, targets, 1e-3, weights)
-    assert found.converged
+    assert found.error <= 1e-9
     assert_close(found.coefficients, coefficients, 1e-7)
-    assert_close(found.intercept, intercept, 1e-6)
+    assert_close(found.intercepts, intercept, 1e-6)
 
 
 @pytest.mark.parametrize("method", ["auto", "dense", "krylov"])
@@ -80,12 +74,11 @@ def test_many_alphas_at_once(gamma, method):
     rng = np.random.default_rng(2)
     X, targets, weights = rng.normal(size=(1300, 4)), rng.normal(size=(1300, 1)), np.ones(1300)
     K, alphas = rbf(X, X, gamma), np.logspace(-3, 2, 12)[:, None]
-    solutions = solve_ridge(
-        StoredGram(K), targets, weights, alphas, intercept=True, tol=1e-7, method=method
-    )
+    problem = RidgeProblem(StoredGram(K), targets, weights, alphas)
+    solutions = ridge_path(problem, Settings(1e-7, method))
     for found, alpha in zip(solutions, alphas, strict=True):
-        residual = targets - found.intercept - K @ found.coefficients - alpha * found.coefficients
-        assert found.converged
+        residual = targets - found.intercepts - K @ found.coefficients - alpha * found.coefficients
+        assert found.error <= 1e-7
         assert np.linalg.norm(residual) <= 1e-7 * np.linalg.norm(targets)
 
 

@@ -29,12 +29,12 @@ class WeightedGram(Gram):
         return None if features is None else self.project(features * self.roots[:, None])
 
     def in_float32(self) -> Gram | None:
-        coarse = self.gram.in_float32()
-        if coarse is None:
+        inner = self.gram.in_float32()
+        if inner is None:
             return None
-        twin = copy.copy(self)
-        twin.gram, twin.cost = coarse, coarse.cost
-        return twin
+        other = copy.copy(self)
+        other.gram, other.cost = inner, inner.cost
+        return other
 
     def project(self, V: Floats) -> Floats:
         """The part of V in the space on which this matrix acts."""
@@ -72,11 +72,11 @@ class CentredGram(WeightedGram):
 
     def sketch(self) -> Gram:
         """The matrix centred on the mean of a few points, which takes no pass through it."""
-        twin, sample = copy.copy(self), evenly_spaced(len(self), 128)
+        sketch, sample = copy.copy(self), evenly_spaced(len(self), 128)
         shares = self.weights[sample] / self.weights[sample].sum()
-        twin.means = self.gram.matmul(shares, None, sample)
-        twin.grand_mean = float(twin.means[sample] @ shares)
-        return twin
+        sketch.means = self.gram.matmul(shares, None, sample)
+        sketch.grand_mean = float(sketch.means[sample] @ shares)
+        return sketch
 
     def mean_output(self, coefficients: Floats, normal: Floats | None) -> Floats:
         """The weighted mean of Kc over the points, or of Φ @ normal if that is given."""

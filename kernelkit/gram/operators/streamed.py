@@ -1,4 +1,4 @@
-"""The matrix K between many rows and a few landmarks, known only through sums over the rows.
+"""Features of rows that come in batches, known only through sums over the rows.
 
 Every method is one pass, in which nothing that grows with the rows is held or sent anywhere.
 """
@@ -6,56 +6,88 @@ Every method is one pass, in which nothing that grows with the rows is held or s
 from __future__ import annotations
 
 import operator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats
-from kernelkit.data.batches import Batch, LocalRows, Rows, add_each
+from kernelkit.data.batches import Batch, LocalRows, Rows, SentOnce, add_each
 from kernelkit.data.sampling import Sample, Sampler
 from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
-from kernelkit.gram.operators.linear import LinearGram
 from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.gram.operators.wide import WideFactor
 from kernelkit.runtime.threads import checkpoint, spans
 from kernelkit.tuning.costs import FLOP_COST
-
-#: Nanoseconds to write an entry to a block and read it twice. A costlier one is computed once.
-_HOLDING_COST = 3.0
+from kernelkit.tuning.pipeline import HOLDING_COST, SAMPLE_BATCH_ROWS, STREAMED_BLOCK_ENTRIES
 
 
-class Landmarks(Protocol):
-    """A kernel anchored at the landmarks. It can be pickled."""
+class Columns(SentOnce):
+    """A few functions of a row: the kernel at each landmark, or explicit features."""
 
-    def against(self, table: Table) -> Gram: ...
+    __slots__ = ()
 
-    def both_ways(self, table: Table) -> tuple[Gram, Gram]: ...
+    def against(self, table: Table) -> Gram:
+        """Their values, with a row for each row of `table`."""
+        raise NotImplementedError
 
-    def diagonal(self, table: Table) -> Floats: ...
+    def both_ways(self, table: Table) -> tuple[Gram, Gram]:
+        """`against(table)`, and its transpose."""
+        forward = self.against(table)
+        return forward, StoredGram(forward.block().T, symmetric=False)
 
 
-class Targets(NamedTuple):
+class Rounding(NamedTuple):
+    """How much rounding there is in the kernel's values.
+
+    Attributes
+    ----------
+    total : that of k(x, x), summed over the weighted rows
+    at_landmarks : that of k(x, x) at each landmark
+    limits_rank : whether the landmarks are fewer than asked for, as the rest would add only that
+    """
+
+    total: float
+    at_landmarks: Floats
+    limits_rank: bool
+
+
+class ScaledTargets(NamedTuple):
     """The matrix (y[:, columns] − means)/scales."""
 
     columns: Any
     means: Floats
     scales: Floats
 
+    def take(self, chosen: Any) -> ScaledTargets:
+        """Some of the columns."""
+        return ScaledTargets(*(field[chosen] for field in self))
 
-class Pull(NamedTuple):
-    """For residuals R and weights W: KᵀWR, and the weighted sums of R and of its squares."""
 
-    along: Floats
-    total: Floats
+class Residuals(NamedTuple):
+    """R = targets − (ΦZ + offsets), where no targets count as 0.
+
+    With `float32`, the kernel is computed in it where that is faster, and may overflow in silence.
+    """
+
+    Z: Floats
+    offsets: Floats
+    targets: ScaledTargets | None = None
+    float32: bool = False
+
+
+class ResidualSums(NamedTuple):
+    """For residuals R and weights W: ΦᵀWR, and the weighted sums of R and of its squares."""
+
+    products: Floats
+    totals: Floats
     squares: Floats
 
 
 class Scatter(NamedTuple):
-    """Of some rows: their number, weight and mean, and R with RᵀR = Σ w(x − mean)(x − mean)ᵀ."""
+    """Of some rows: their weight and mean, and R with RᵀR = Σ w(x − mean)(x − mean)ᵀ."""
 
-    rows: int
     weight: float
     mean: Floats
     triangle: Floats
@@ -65,147 +97,146 @@ class Scatter(NamedTuple):
         weight, step = self.weight + other.weight, other.mean - self.mean
         share = other.weight / weight
         stacked = np.vstack([self.triangle, other.triangle, (self.weight * share) ** 0.5 * step])
-        mean = self.mean + share * step
-        return Scatter(self.rows + other.rows, weight, mean, _triangle_of(stacked))
+        return Scatter(weight, self.mean + share * step, _triangle_of(stacked))
 
 
-@attrs.frozen(eq=False)
-class _Axes:
-    """The axes of a linear kernel's feature space, as landmarks."""
-
-    linear: Landmarks
-    width: int
-
-    def against(self, table: Table) -> Gram:
-        gram = self.linear.against(table)
-        assert isinstance(gram, LinearGram)
-        return StoredGram(gram.times_features(np.eye(self.width)), symmetric=False)
-
-    def both_ways(self, table: Table) -> tuple[Gram, Gram]:
-        forward = self.against(table)
-        return forward, StoredGram(forward.block().T, symmetric=False)
-
-    def diagonal(self, table: Table) -> Floats:
-        return self.linear.diagonal(table)
-
-
-@attrs.frozen(eq=False)
-class StreamedGram:
-    """The rows of `sampler` against `landmarks`.
+@attrs.frozen(eq=False, kw_only=True)
+class StreamedFeatures:
+    """Φ = (columns(x) − centre) @ basis, for the weighted rows x of `sampler`.
 
     Attributes
     ----------
-    cost : a rough time in nanoseconds for one entry
-    layout : the arguments `most` and `side_by_side`, for `LocalRows` of a sample
+    signs : 1 for each feature, or −1 in the negative part of an indefinite kernel
+    is_explicit : whether the columns are a linear kernel's own features, with the unit basis
+    pilot : a small sample of the rows, on which a solver can try things out
+    cost : a rough time in nanoseconds for one value of a column
     """
 
     sampler: Sampler
-    landmarks: Landmarks
+    columns: Columns
+    centre: Floats
+    basis: Floats
+    signs: Floats
+    is_explicit: bool
+    pilot: Sample
+    rounding: Rounding
     cost: float
-    layout: tuple[int, bool]
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     @property
-    def _rows(self) -> Rows:
+    def rows(self) -> Rows:
+        """The rows, with their weights and targets."""
         return self.sampler.rows
 
-    def reading_cost(self, count: int) -> float:
-        """Rough nanoseconds an entry that any pass takes besides, with `count` landmarks."""
-        return self._rows.cost / count
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        return len(self.signs)
 
-    def pull_cost(self, columns: int) -> float:
-        """Rough nanoseconds an entry for `pull`."""
-        return self.cost + min(self.cost, _HOLDING_COST) + 3 * columns * FLOP_COST
+    def reading_cost(self) -> float:
+        """Rough nanoseconds a column's value that any pass takes, to read the rows."""
+        return self.rows.cost / len(self.basis)
 
-    def covariance_cost(self, width: int) -> float:
-        """Rough nanoseconds an entry for `covariance`."""
-        return self.cost + _HOLDING_COST + 1.5 * width * FLOP_COST
+    def product_cost(self, outputs: int) -> float:
+        """Rough nanoseconds a column's value for `residual_sums`."""
+        return self.cost + min(self.cost, HOLDING_COST) + 3 * outputs * FLOP_COST
 
-    def pull(
-        self, C: Floats, offsets: Floats, targets: Targets | None = None, coarse: bool = False
-    ) -> Pull:
-        """The sums for R = targets − (KC + offsets), where no targets count as 0.
+    def covariance_cost(self) -> float:
+        """Rough nanoseconds a column's value for `covariance`."""
+        return self.cost + HOLDING_COST + 1.5 * self.width * FLOP_COST
 
-        With `coarse`, entries are in float32 where that is faster, and may overflow in silence.
-        """
-        return Pull(*self._rows.fold(_pull, add_each, self.landmarks, C, offsets, targets, coarse))
+    def carrying(self, weights: Any, targets: Any) -> StreamedFeatures:
+        """The same features, on rows with these weights and targets."""
+        pilot, old = self.pilot, self.rows.weights
+        if weights is not old:
+            at = pilot.table.origins
+            pilot = pilot._replace(weights=pilot.weights * np.asarray(weights[at] / old[at]))
+        sampler = self.sampler._replace(rows=self.rows.carrying(weights, targets))
+        return attrs.evolve(self, sampler=sampler, pilot=pilot)
 
-    def means(self, count: int) -> tuple[float, Floats]:
-        """The summed weight, and the weighted mean of each of K's `count` columns."""
-        along, total, _ = self.pull(np.zeros((count, 1)), -np.ones(1))
-        return float(total[0]), along[:, 0] / total[0]
+    def on(self, sample: Sample) -> StreamedFeatures:
+        """The same features on other rows, which have no targets."""
+        count = len(sample.weights)
+        most = min(self.rows.most, max(SAMPLE_BATCH_ROWS, -(-count // 4)))
+        targets = np.empty((count, 0))
+        rows = LocalRows(sample.table, sample.weights, targets, most, self.rows.side_by_side)
+        return attrs.evolve(self, sampler=self.sampler._replace(rows=rows))
 
-    def covariance(self, basis: Floats, centre: Floats) -> Floats:
-        """ΦᵀWΦ for the features Φ = (K − centre) @ basis, which are in its precision."""
-        covariance: Floats = self._rows.fold(
-            _covariance, operator.add, self.landmarks, basis, centre
+    def centred(self) -> tuple[StreamedFeatures, float]:
+        """The features less their weighted mean, and the summed weight."""
+        ones = Residuals(np.zeros((len(self.basis), 1)), -np.ones(1))
+        sums, weight, _ = self.rows.fold(_residual_sums, add_each, self.columns, *ones)
+        return attrs.evolve(self, centre=sums[:, 0] / weight[0]), float(weight[0])
+
+    def on_columns(self, Z: Floats, offsets: Any = 0.0) -> tuple[Floats, Floats]:
+        """The function ΦZ + offsets, as coefficients of the columns and an intercept."""
+        coefficients = self.basis @ Z
+        return coefficients, offsets - self.centre @ coefficients
+
+    def residual_sums(self, residuals: Residuals) -> ResidualSums:
+        """The sums of some residuals."""
+        function = self.on_columns(residuals.Z, residuals.offsets)
+        products, totals, squares = self.rows.fold(
+            _residual_sums, add_each, self.columns, *function, residuals.targets, residuals.float32
         )
-        return covariance
+        with np.errstate(over="ignore", invalid="ignore"):
+            products = self.basis.T @ (products - np.outer(self.centre, totals))
+        return ResidualSums(products, totals, squares)
 
-    def trace(self) -> tuple[Any, ...]:
-        """The number of rows that have weight, and the weighted sum of k(x, x)."""
-        return self._rows.fold(_trace, add_each, self.landmarks)
+    def covariance(self, dtype: Any = np.float64) -> Floats:
+        """ΦᵀWΦ, from features in that precision."""
+        basis = self.basis.astype(dtype, copy=False)
+        total: Floats = self.rows.fold(_covariance, operator.add, self.columns, basis, self.centre)
+        return total
 
-    def peaks(self, C: Floats, offsets: Floats) -> Floats:
-        """Two rows: the maximum of each column of KC + offsets, and that of its negative."""
-        peaks: Floats = self._rows.fold(_peaks, np.maximum, self.landmarks, C, offsets)
-        return peaks
+    def scatter(self) -> Scatter:
+        """That of the columns and then the targets, each to its own precision at any scale."""
+        return self.rows.fold(_scatter, Scatter.joined, self.columns)
 
     def target_summary(self) -> tuple[Floats, Floats]:
         """Each target's weighted mean, and its farthest distance from that."""
-        parts = self._rows.fold(_summarise_targets, operator.add)
+        parts = self.rows.fold(_summarise_targets, operator.add)
         weights, means, lows, highs = map(np.array, zip(*parts, strict=True))
         mean = means[0] + weights / weights.sum() @ (means - means[0])
         return mean, np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0))
 
-    def scatter(self) -> Scatter:
-        """The spread of K's columns, each to its own precision however their scales differ."""
-        return self._rows.fold(_scatter, Scatter.joined, self.landmarks)
-
-    def sample(self, size: int, C: Floats, offsets: Floats, floor: float) -> Sample:
-        """Rows whose chances follow `floor` + their squared lengths in KC + offsets."""
-        return self.sampler.draw(size, 3, _lengths, self.landmarks, C, offsets, floor)
-
-    def of_features(self, width: int) -> StreamedGram:
-        """For a linear kernel: its `width` explicit features in place of K."""
-        return attrs.evolve(self, landmarks=_Axes(self.landmarks, width))
-
-    def on(self, sample: Sample) -> StreamedGram:
-        """The same landmarks against other rows, which have no targets."""
-        count = len(sample.weights)
-        most = min(self.layout[0], max(1024, -(-count // 4)))
-        rows = LocalRows(sample.table, sample.weights, np.empty((count, 0)), most, self.layout[1])
-        return attrs.evolve(self, sampler=self.sampler._replace(rows=rows))
+    def sample(self, size: int, Z: Floats, floor: float) -> Sample:
+        """Rows whose chances follow `floor` + their squared lengths in ΦZ."""
+        return self.sampler.draw(size, 3, _lengths, self.columns, *self.on_columns(Z), floor)
 
 
-def _pull(
-    batch: Batch, landmarks: Landmarks, C: Floats, offsets: Floats, targets: Targets | None,
-    coarse: bool,
-) -> tuple[Floats, ...]:  # fmt: skip
-    forward, backward = landmarks.both_ways(batch.table)
+def _residual_sums(
+    batch: Batch,
+    columns: Columns,
+    C: Floats,
+    offsets: Floats,
+    targets: ScaledTargets | None = None,
+    float32: bool = False,
+) -> tuple[Floats, ...]:
+    forward, backward = columns.both_ways(batch.table)
     weights, residuals = batch.weights[:, None], np.tile(-offsets, (len(batch.table), 1))
     if targets is not None:
         residuals += (batch.targets[:, targets.columns] - targets.means) / targets.scales
-    if coarse:
+    if float32:
         forward, backward = forward.in_float32() or forward, backward.in_float32() or backward
     with np.errstate(over="ignore", invalid="ignore"):
-        if forward.cost > _HOLDING_COST:
-            along = np.zeros_like(C)
-            for span in spans(len(forward), max(256, 2**18 // len(C))):
+        if forward.cost > HOLDING_COST:  # then each value is computed once, and used twice
+            products = np.zeros_like(C)
+            for span in spans(len(forward), max(256, STREAMED_BLOCK_ENTRIES // len(C))):
                 block = forward.block(np.r_[span])
                 residuals[span] -= block @ C
-                along += block.T @ (weights[span] * residuals[span])
+                products += block.T @ (weights[span] * residuals[span])
         else:
             if C.any():
                 residuals -= forward.matmul(C)
-            along = backward.matmul(weights * residuals)
-        return along, batch.weights @ residuals, batch.weights @ np.square(residuals)
+            products = backward.matmul(weights * residuals)
+        return products, batch.weights @ residuals, batch.weights @ np.square(residuals)
 
 
-def _covariance(batch: Batch, landmarks: Landmarks, basis: Floats, centre: Floats) -> Floats:
-    gram, factor = landmarks.against(batch.table), WideFactor(basis)
+def _covariance(batch: Batch, columns: Columns, basis: Floats, centre: Floats) -> Floats:
+    gram, factor = columns.against(batch.table), WideFactor(basis)
     total, part = np.zeros((basis.shape[1],) * 2), None
     roots = np.sqrt(batch.weights)[:, None]
     for span in factor.row_spans(len(gram)):
@@ -220,27 +251,18 @@ def _covariance(batch: Batch, landmarks: Landmarks, basis: Floats, centre: Float
     return total
 
 
-def _scatter(batch: Batch, landmarks: Landmarks) -> Scatter:
-    block, weight = landmarks.against(batch.table).block(), float(batch.weights.sum())
-    first = block[0].copy()
+def _scatter(batch: Batch, columns: Columns) -> Scatter:
+    block = np.hstack([columns.against(batch.table).block(), batch.targets])
+    first, weight = block[0].copy(), float(batch.weights.sum())
     block -= first  # so that a constant column is exactly 0
     offset = batch.weights / weight @ block
     block -= offset
     block *= np.sqrt(batch.weights)[:, None]
-    return Scatter(len(block), weight, first + offset, _triangle_of(block))
+    return Scatter(weight, first + offset, _triangle_of(block))
 
 
 def _triangle_of(matrix: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
-def _trace(batch: Batch, landmarks: Landmarks) -> tuple[Any, ...]:
-    return len(batch.table), batch.weights @ landmarks.diagonal(batch.table)
-
-
-def _peaks(batch: Batch, landmarks: Landmarks, C: Floats, offsets: Floats) -> Floats:
-    values = landmarks.against(batch.table).matmul(C) + offsets
-    return np.stack([values.max(axis=0), -values.min(axis=0)])
 
 
 def _summarise_targets(batch: Batch) -> list[tuple[Any, ...]]:
@@ -248,8 +270,6 @@ def _summarise_targets(batch: Batch) -> list[tuple[Any, ...]]:
     return [(total, y[0] + batch.weights / total @ (y - y[0]), y.min(axis=0), y.max(axis=0))]
 
 
-def _lengths(
-    table: Table, landmarks: Landmarks, C: Floats, offsets: Floats, floor: float
-) -> Floats:
-    lengths: Floats = np.square(landmarks.against(table).matmul(C) + offsets).sum(axis=1)
+def _lengths(table: Table, columns: Columns, C: Floats, offsets: Floats, floor: float) -> Floats:
+    lengths: Floats = np.square(columns.against(table).matmul(C) + offsets).sum(axis=1)
     return lengths + floor

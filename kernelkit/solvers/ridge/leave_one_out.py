@@ -7,10 +7,11 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram, WeightedGram
 from kernelkit.runtime import memory
 from kernelkit.solvers.linalg.dense import eigh
+from kernelkit.tuning.pipeline import RIDGE_CLEAR_OF_ROUNDING
 
 
 class RidgeSpectrum:
-    """The system of `ridge.py` in its own eigenvectors.
+    """The system of `dual.py` in its own eigenvectors.
 
     Attributes
     ----------
@@ -29,7 +30,7 @@ class RidgeSpectrum:
         values, vectors = eigh(matrix.T)
         self._values, self._vectors = values[: count - intercept], vectors[:, : count - intercept]
         self._squares = np.square(self._vectors)
-        self.least_alpha = 1e4 * float(system.rounding().sum())
+        self.least_alpha = RIDGE_CLEAR_OF_ROUNDING * float(system.rounding().sum())
 
     def fit(self, targets: Floats, alphas: Floats) -> tuple[Floats, Floats]:
         """The errors y − f(x), and 1 less each point's leverage, with an α for each target.

@@ -10,8 +10,7 @@ from scipy.linalg import eigh_tridiagonal
 from kernelkit.arrays import Floats
 from kernelkit.runtime.threads import checkpoint
 from kernelkit.solvers.linalg import cholesky
-
-_MOST_STEPS = 400
+from kernelkit.tuning.pipeline import RIDGE_LANCZOS_STEPS
 
 
 def solve_shifted(lower: Floats, offsets: Floats, right: Floats, tol: float) -> Floats:
@@ -26,7 +25,7 @@ def solve_shifted(lower: Floats, offsets: Floats, right: Floats, tol: float) -> 
 
 def _lanczos(lower: Floats, offsets: Floats, b: Floats, tol: float) -> Floats:
     """A column y for each offset."""
-    basis, length = np.empty((min(_MOST_STEPS, len(b)), len(b))), float(np.linalg.norm(b))
+    basis, length = np.empty((min(RIDGE_LANCZOS_STEPS, len(b)), len(b))), float(np.linalg.norm(b))
     diagonal, beside, vector = list[float](), [length], b
     pivots, residuals = np.full(len(offsets), np.inf), np.full(len(offsets), length)
     while len(diagonal) < len(basis) and np.abs(residuals).max() > tol:

@@ -1,9 +1,11 @@
-"""Ever stronger and costlier preconditioners for ridge's system, and when to turn to each."""
+"""Ever stronger and costlier preconditioners for the dual system, and when to turn to each."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -17,114 +19,156 @@ from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import combine, eigh, inner
 from kernelkit.solvers.linalg.precision import COARSER, fits_float32, float32_operator
 from kernelkit.solvers.lowrank.pivoted_cholesky import factor_cost, growing_factor, largest_rank
-from kernelkit.solvers.ridge.conjugate_gradients import MOST_STEPS, Attempt, ConjugateGradients
+from kernelkit.solvers.ridge.conjugate_gradients import ConjugateGradients, Stage
 from kernelkit.solvers.ridge.multishift import solve_shifted
+from kernelkit.solvers.solution import Settings
 from kernelkit.tuning.costs import FLOP_COST, READ_COST
+from kernelkit.tuning.pipeline import (
+    CG_COLUMN_COST,
+    CG_MOST_STEPS,
+    CG_STEP_OVERHEAD,
+    CG_STEPS_PER_ROOT,
+    RIDGE_ALWAYS_DIRECT,
+    RIDGE_BAND_WIDTH,
+    RIDGE_CLEAR_OF_ROUNDING,
+    RIDGE_ENTRY_HANDLING_COST,
+    RIDGE_FLOAT32_FROM,
+    RIDGE_REFINEMENT_STEPS,
+    RIDGE_SHIFT_SPACING,
+    RIDGE_USUAL_RANK,
+    RIDGE_USUAL_STEPS,
+)
 
-_BAND_WIDTH = 1e5  # the ratio of the α that one Cholesky factor serves
-_ALWAYS_DIRECT = 800  # points
-_SINGLE_FROM = 1e7  # nanoseconds for the whole matrix
+
+class ShiftedSystem(NamedTuple):
+    """(A + αI)z = t, with an α and a column t of `right` for each system."""
+
+    gram: WeightedGram
+    alphas: Floats
+    right: Floats
+
+    def take(self, columns: Any) -> ShiftedSystem:
+        return ShiftedSystem(self.gram, self.alphas[columns], self.right[:, columns])
+
+    def product(self, X: Floats) -> Floats:
+        return self.gram.matmul(X) + self.alphas * X
+
+    def residual(self, X: Floats) -> Floats:
+        return self.right - self.product(X)
+
+    def noise(self, X: Floats) -> Floats:
+        rounding = self.gram.rounding()
+        return math.sqrt(rounding.sum()) * np.hypot.reduce(X.T * np.sqrt(rounding), axis=1) / 4  # type: ignore[no-any-return]
+
+    def project(self, X: Floats) -> Floats:
+        return self.gram.project(X)
 
 
 def direct_cost(gram: Gram) -> float:
     """Rough nanoseconds for a Cholesky factor; infinite if the matrix does not fit."""
-    count = len(gram)
-    if count > _ALWAYS_DIRECT and 16 * count**2 > memory.working_bytes():
-        return math.inf
-    return 0 if count <= _ALWAYS_DIRECT else _factor_cost(gram)
-
-
-def _factor_cost(gram: Gram) -> float:
-    return len(gram) ** 2 * (gram.cost + 6 + len(gram) * FLOP_COST / 6)
+    if len(gram) <= RIDGE_ALWAYS_DIRECT:
+        return 0
+    return _cholesky_cost(gram) if 16 * len(gram) ** 2 <= memory.working_bytes() else math.inf
 
 
 def iterative_cost(gram: Gram, columns: int) -> float:
     """A guess, made before anything is known of the spectrum."""
-    steps = 25 * _step_cost(gram.in_float32() or gram, columns)
+    steps = RIDGE_USUAL_STEPS * _step_cost(gram.in_float32() or gram, columns)
     if 16 * len(gram) ** 2 <= memory.working_bytes():
-        stored = gram.cost / 2 + 25 * (READ_COST + columns * FLOP_COST)
+        stored = gram.cost / 2 + RIDGE_USUAL_STEPS * (READ_COST + columns * FLOP_COST)
         steps = min(steps, len(gram) ** 2 * stored)
-    return steps + len(gram) * 600**2 * FLOP_COST
+    return steps + len(gram) * RIDGE_USUAL_RANK**2 * FLOP_COST
+
+
+def _cholesky_cost(gram: Gram) -> float:
+    return len(gram) ** 2 * (gram.cost + RIDGE_ENTRY_HANDLING_COST + len(gram) * FLOP_COST / 6)
 
 
 def _step_cost(gram: Gram, columns: int) -> float:
-    return len(gram) ** 2 * (gram.cost / 2 + 0.05 * columns) + 2e5
+    return len(gram) ** 2 * (gram.cost / 2 + CG_COLUMN_COST * columns) + CG_STEP_OVERHEAD
 
 
 def precondition_and_solve(
-    solver: ConjugateGradients, alphas: Floats, method: str, seed: int
+    solver: ConjugateGradients, system: ShiftedSystem, settings: Settings
 ) -> None:
     """Solve for all columns: with a low-rank factor, and what is left with Cholesky factors."""
-    system, left = solver.system, np.flatnonzero(solver.right.any(axis=0))
-    fallback = direct_cost(system) if method == "auto" else math.inf
-    if method != "cholesky" and len(left):
-        left = _with_low_rank(solver, alphas, left, fallback, seed)
-    if method != "cholesky" and fallback == math.inf:
-        return
-    for band in _bands(system, alphas, left) if len(left) > 1 else ():
+    gram, alphas, unsolved = system.gram, system.alphas, np.flatnonzero(system.right.any(axis=0))
+    if settings.method != "cholesky" and len(unsolved):
+        direct = direct_cost(gram) if settings.method == "auto" else math.inf
+        unsolved = _with_low_rank(solver, system, unsolved, direct, settings.seed)
+        if direct == math.inf:
+            return
+    for band in _bands(system, unsolved):
         middle = math.sqrt(alphas[band].min()) * math.sqrt(alphas[band].max())
-        if (lower := cholesky.factor(_shifted(system, middle))) is not None:
+        if (lower := cholesky.factor(_shifted(gram, middle))) is not None:
             invert = partial(solve_shifted, lower, alphas[band] - middle, tol=solver.tol / 2)
-            left = np.setdiff1d(left, band[solver.run_on(band, Attempt(invert, 1))])
+            solved = solver.run(band, Stage(invert, 1, is_exact=True))
+            unsolved = np.setdiff1d(unsolved, band[solved])
             del lower, invert
-    for alpha in sorted(set(alphas[left].tolist())):
-        columns = left[alphas[left] == alpha]
-        for attempt in _direct_attempts(system, alpha):
-            if not len(columns := columns[~solver.run_on(columns, attempt)]):
+    for alpha in sorted(set(alphas[unsolved].tolist())):
+        columns = unsolved[alphas[unsolved] == alpha]
+        for invert in _exact_inverses(gram, alpha):
+            solved = solver.run(columns, Stage(invert, RIDGE_REFINEMENT_STEPS, is_exact=True))
+            if not len(columns := columns[~solved]):
                 break
 
 
-def _bands(system: WeightedGram, alphas: Floats, columns: Indices) -> Iterator[Indices]:
+def _bands(system: ShiftedSystem, columns: Indices) -> Iterator[Indices]:
     """Groups of columns for which one factor and Lanczos are faster than a factor for each α."""
-    columns = columns[alphas[columns] > 1e4 * system.rounding().sum()]
+    gram, alphas = system.gram, system.alphas
+    if len(columns) < 2:
+        return
+    columns = columns[alphas[columns] > RIDGE_CLEAR_OF_ROUNDING * gram.rounding().sum()]
     while len(columns):
-        within = alphas[columns] <= _BAND_WIDTH * alphas[columns].min()
+        within = alphas[columns] <= RIDGE_BAND_WIDTH * alphas[columns].min()
         band, columns = columns[within], columns[~within]
         distinct = np.unique(alphas[band])
-        steps = 7 * (distinct[-1] / distinct[0]) ** 0.25 * len(band) / len(distinct)
-        if steps * (len(system) ** 2 * READ_COST + 1e5) < (len(distinct) - 1) * _factor_cost(
-            system
-        ):
+        targets = len(band) / len(distinct)
+        steps = CG_STEPS_PER_ROOT * (distinct[-1] / distinct[0]) ** 0.25 * targets
+        lanczos_cost = steps * (len(gram) ** 2 * READ_COST + CG_STEP_OVERHEAD / 2)
+        if lanczos_cost < (len(distinct) - 1) * _cholesky_cost(gram):
             yield band
 
 
 def _with_low_rank(
-    solver: ConjugateGradients, alphas: Floats, columns: Indices, fallback: float, seed: int
+    solver: ConjugateGradients, system: ShiftedSystem, columns: Indices, direct: float, seed: int
 ) -> Indices:
     """Grow a factor, and try it for as long as the next would take. Returns the unsolved columns.
 
-    It stops growing once it has cost a good part of the `fallback`, which is one Cholesky factor.
+    It stops growing once it has cost a good part of `direct`, the time of one Cholesky factor.
     """
-    system, count = solver.system, len(solver.system)
-    rounding = float(system.rounding().sum())
+    gram, count = system.gram, len(system.gram)
+    rounding = float(gram.rounding().sum())
     # A shift below the rounding of A would leave the preconditioner singular.
-    shifts = np.maximum(alphas, max(20 * rounding, 1e-300))
-    single = bool(alphas[columns].min() > 2 * COARSER * rounding) and fits_float32(system)
-    fast = (
-        float32_operator(system)[0] if single and count**2 * system.cost > _SINGLE_FROM else system
-    )
-    max_rank, patience, gain = largest_rank(count, single), 1.0, math.inf
+    shifts = np.maximum(system.alphas, max(20 * rounding, 1e-300))
+    float32 = bool(system.alphas[columns].min() > 2 * COARSER * rounding) and fits_float32(gram)
+    stepping: Any = gram
+    if float32 and count**2 * gram.cost > RIDGE_FLOAT32_FROM:
+        stepping = float32_operator(gram)[0]
 
-    def attempt(last: bool) -> Indices:
-        affordable = 10 + fallback * min(2, len(set(shifts[columns]))) / each
-        if expected > affordable and fallback < math.inf:
+    def iterate(patience: float) -> Indices:
+        affordable = 10 + direct * min(2, len(set(shifts[columns]))) / step_cost
+        if expected_steps > affordable:
             return columns
-        steps = min(MOST_STEPS, 4 * max(patience, 2 * last) * expected, 1.5 * affordable)
-        own = Attempt(_woodbury(factor.rows, shifts[columns]), int(steps), fast)
-        return columns[~solver.run_on(columns, own)]
+        steps = min(CG_MOST_STEPS, 4 * patience * expected_steps, 1.5 * affordable)
+        stage = Stage(_woodbury(factor.rows, shifts[columns]), int(steps))
+        if stepping is not gram:
+            stage = stage._replace(float32=system.take(columns)._replace(gram=stepping))
+        return columns[~solver.run(columns, stage)]
 
-    for factor in growing_factor(system, max_rank, single, seed):
-        spent = factor_cost(system, len(factor.rows), single)
-        each = _step_cost(fast, len(columns)) + factor.rows.nbytes * READ_COST / 3
-        gain = min(gain, factor.gain)  # float32 can make a nearly exact factor seem indefinite
-        expected = 7 * math.sqrt(1 + gain / float(shifts[columns].min()))
-        if factor.exact or spent > fallback / 4:
+    patience, left_out = 1.0, math.inf
+    for factor in growing_factor(gram, largest_rank(count, float32), float32, seed):
+        spent = factor_cost(gram, len(factor.rows), float32)
+        step_cost = _step_cost(stepping, len(columns)) + factor.rows.nbytes * READ_COST / 3
+        left_out = min(left_out, factor.gain)  # float32 can make a good factor seem indefinite
+        expected_steps = CG_STEPS_PER_ROOT * math.sqrt(1 + left_out / float(shifts[columns].min()))
+        if factor.exact or spent > direct / 4:
             break
-        if spent > 0.5 * patience * (expected - 6) * each:
-            if not len(columns := attempt(last=False)):
+        if spent > 0.5 * patience * (expected_steps + 1 - CG_STEPS_PER_ROOT) * step_cost:
+            if not len(columns := iterate(patience)):
                 return columns
             patience *= 4
-    return attempt(last=True)
+    return iterate(max(patience, 2))
 
 
 def _woodbury(rows: Floats, shifts: Floats) -> Callable[[Floats], Floats]:
@@ -134,49 +178,40 @@ def _woodbury(rows: Floats, shifts: Floats) -> Callable[[Floats], Floats]:
     """
     if not len(rows):
         return np.copy
-    core, rungs = inner(rows, rows), np.log(shifts) - np.log(shifts.min())
-    spacing = max(math.log(30), rungs.max() / 3)
-    rungs = np.round(rungs / spacing)
-    factors = {r: _cholesky(core, shifts.min() * np.exp(r * spacing)) for r in np.unique(rungs)}
+    core, heights = inner(rows, rows), np.log(shifts) - np.log(shifts.min())
+    spacing = max(math.log(RIDGE_SHIFT_SPACING), heights.max() / 3)
+    nearest = shifts.min() * np.exp(np.round(heights / spacing) * spacing)
+    factors = {shift: cholesky.factor_shifted(core, shift) for shift in np.unique(nearest)}
 
     def invert(V: Floats) -> Floats:
         weights = inner(rows, V.T)
-        for rung, factor in factors.items():
-            own = rungs == rung
+        for shift, factor in factors.items():
+            own = nearest == shift
             weights[:, own] = cholesky.solve(factor, weights[:, own])
         return V - combine(weights.T, rows).T
 
     return invert
 
 
-def _cholesky(matrix: Floats, shift: float) -> Any:
-    shifted = matrix.copy()
-    shifted.flat[:: len(matrix) + 1] += shift
-    if (lower := cholesky.factor(shifted.T)) is None:
-        raise np.linalg.LinAlgError("the low-rank preconditioner is not positive definite")
-    return lower
-
-
-def _shifted(system: WeightedGram, alpha: float) -> Floats:
-    matrix = system.block()
+def _shifted(gram: WeightedGram, alpha: float) -> Floats:
+    matrix = gram.block()
     matrix.flat[:: len(matrix) + 1] += alpha
-    if isinstance(system, CentredGram):  # give the direction that centring removed some size
-        size = np.abs(matrix.diagonal()).mean() / system.weights.sum()
-        scipy.linalg.blas.dsyr(size, system.roots, a=matrix.T, lower=True, overwrite_a=True)
+    if isinstance(gram, CentredGram):  # give the direction that centring removed some size
+        size = np.abs(matrix.diagonal()).mean() / gram.weights.sum()
+        scipy.linalg.blas.dsyr(size, gram.roots, a=matrix.T, lower=True, overwrite_a=True)
     return matrix.T
 
 
-def _direct_attempts(system: WeightedGram, alpha: float) -> Iterator[Attempt]:
-    shifted = partial(_shifted, system, alpha)
-    if (lower := cholesky.factor(shifted())) is not None:
-        yield Attempt(partial(cholesky.solve, lower), 4)
-    elif alpha > 100 * system.rounding().sum():  # so the kernel is indefinite
-        with threaded_blas(len(system)):
-            factors, pivots, _ = scipy.linalg.lapack.dgetrf(shifted(), overwrite_a=1)
-        yield Attempt(lambda V: scipy.linalg.lu_solve((factors, pivots), V, check_finite=False), 4)
-    # The matrix is singular to rounding: take the least-squares solution.
-    memory.require(24 * len(system) ** 2, "a singular system", "raise alpha")
-    values, vectors = eigh(shifted())
-    known = np.abs(values) > system.rounding().sum()
+def _exact_inverses(gram: WeightedGram, alpha: float) -> Iterator[Callable[[Floats], Floats]]:
+    """Cholesky's, or LU's for an indefinite kernel; and then the pseudo-inverse."""
+    if (lower := cholesky.factor(_shifted(gram, alpha))) is not None:
+        yield partial(cholesky.solve, lower)
+    elif alpha > 100 * gram.rounding().sum():
+        with threaded_blas(len(gram)):
+            factors, pivots, _ = scipy.linalg.lapack.dgetrf(_shifted(gram, alpha), overwrite_a=1)
+        yield partial(scipy.linalg.lu_solve, (factors, pivots), check_finite=False)
+    memory.require(24 * len(gram) ** 2, "a singular system", "raise alpha")
+    values, vectors = eigh(_shifted(gram, alpha))
+    known = np.abs(values) > gram.rounding().sum()
     values, vectors = values[known, None], vectors[:, known]
-    yield Attempt(lambda V: vectors @ (vectors.T @ V / values), 4)
+    yield lambda V: vectors @ (vectors.T @ V / values)

@@ -33,6 +33,7 @@ class Scattered:
 
     Attributes
     ----------
+    turn : which worker's thread it goes to, counting round them all
     future : the value on the cluster, once it is sent
     worker : the address that it went to, if it went to one
     placeholders : the tasks that keep its copies on the workers
@@ -41,6 +42,7 @@ class Scattered:
     make: Callable[[], Any]
     to_all: bool = False
     once: bool = False
+    turn: int = 0
     future: Any = None
     worker: str | None = None
     placeholders: list[Any] = attrs.Factory(list)
@@ -59,7 +61,6 @@ class Cluster:
         self._context = contextvars.copy_context()  # other threads don't know the current client
         self._futures: dict[int, Any] = {}  # all that `close` must release, by id
         self._scatter_lock = threading.Lock()  # a solver's threads share what is scattered
-        self._scatter_count = itertools.count()
         self._uninterrupted = ThreadPoolExecutor(1, thread_name_prefix="kernelkit-dask")
 
     def close(self) -> None:
@@ -125,7 +126,7 @@ class Cluster:
         for each in data:
             if each.future is None:
                 if not each.to_all:
-                    each.worker = slots[next(self._scatter_count) % len(slots)]
+                    each.worker = slots[each.turn % len(slots)]
                 each.future = self._track(partial(self._scatter, each))
             if each.to_all and not each.once:
                 self._keep_copies(each, len(set(slots)))

@@ -2,172 +2,161 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import dask.array
 import numpy as np
 from scipy import sparse
 
-from kernelkit.arrays import Floats, Indices
+from kernelkit.arrays import Indices
 from kernelkit.data.batches import (
     LocalRows,
     R,
     Rows,
+    SentOnce,
     is_dask_array,
-    merge_attempts,
+    merge_results,
     read_part,
     read_source,
     values_in_a_row,
 )
 from kernelkit.data.table import Table
-from kernelkit.data.targets import check_target_shape, read_numbers, read_targets, read_weights
+from kernelkit.data.targets import read_numbers, read_weights
 from kernelkit.gram.backends.dask.cluster import Cluster, Scattered
-from kernelkit.runtime.threads import spans
+from kernelkit.tuning.pipeline import (
+    DASK_KEPT_SHARE,
+    DASK_PART_BATCHES,
+    DASK_PART_VALUES,
+    DASK_REREADING_COST,
+    DASK_ROUND_TRIP,
+)
+from kernelkit.tuning.runtime import DASK_TASK_ARGUMENT_BYTES
 
-_PART_VALUES = 2**22
-_PART_BATCHES = 32
-_ROUND_TRIP = 3e7  # nanoseconds
-_LARGE_BYTES = 2**21  # too much for a task graph
-#: The share of the workers' memory up to which an array's blocks are kept between passes.
-_KEPT_SHARE = 0.25
+
+class _Place(NamedTuple):
+    """A part's first row in the user's input, and how to cut the part into batches."""
+
+    first_row: int
+    most: int
+    side_by_side: bool
 
 
-class _RemoteRows(Rows):
-    """`visit(*part, function, merge, *more)` makes the attempt on one of the `parts`."""
+class RemoteRows(Rows):
+    """The rows of this process, sent in parts; or those of a Dask array, which never come together.
 
-    _reading_cost: float  # nanoseconds for a row
+    Each part has a block of X, and one of the weights and of the targets unless those are trivial.
+    """
 
-    def __init__(
-        self, cluster: Cluster, visit: Callable[..., Any], parts: list[tuple[Any, ...]]
-    ) -> None:
-        self.cluster, self.visit, self.parts = cluster, visit, parts
-        self._lasting: dict[int, Scattered] = {}
+    def __init__(self, cluster: Cluster, given: LocalRows) -> None:
+        self.cluster, self.given = cluster, given
+        self.most, self.side_by_side = given.most, given.side_by_side
+        self._sent_once: dict[int, Scattered] = {}
+        X = given.source
+        if is_dask_array(X):
+            if not X.size or (X.ndim != 2 and X.dtype.kind in "biuf"):
+                read_source(np.broadcast_to(0.0, X.shape))  # raises the usual error
+            self._ends = np.cumsum([0, *X.chunks[0]])
+        else:
+            most = min(DASK_PART_BATCHES * given.most, DASK_PART_VALUES / values_in_a_row(X))
+            count = cluster.threads * math.ceil(len(given) / cluster.threads / most)
+            self._ends = np.linspace(0, len(given), count + 1).astype(np.intp)
+        self._blocks = self._cut(X)
+        self._carry(given.weights, given.targets)
+
+    def __len__(self) -> int:
+        return len(self.given)
 
     @property
     def cost(self) -> float:
-        return self._reading_cost + _ROUND_TRIP * self.cluster.threads / len(self)
+        X, waiting = self.given.source, DASK_ROUND_TRIP * self.cluster.threads / len(self)
+        rereading = is_dask_array(X) and not self._can_keep(X)
+        return self.given.cost + waiting + rereading * DASK_REREADING_COST * values_in_a_row(X)
 
-    def attempt(self, function: Callable[..., R], merge: Callable[[R, R], R], *more: Any) -> Any:
-        shared = [self._shared(argument) for argument in more]
-        tasks = [(*part, function, merge, *shared) for part in self.parts]
-        return self.cluster.fold(self.visit, tasks, partial(merge_attempts, merge))
-
-    def _shared(self, argument: Any) -> Any:
-        """Landmarks are sent once for all passes, and a large array once for all tasks."""
-        if hasattr(argument, "both_ways"):
-            scattered = Scattered(lambda: argument, to_all=True)
-            return self._lasting.setdefault(id(argument), scattered)
-        if isinstance(argument, np.ndarray) and argument.nbytes > _LARGE_BYTES:
-            return Scattered(lambda: argument, to_all=True, once=True)
-        return argument
-
-
-class SentRows(_RemoteRows):
-    """Rows of this process, sent to the workers in parts."""
-
-    def __init__(self, cluster: Cluster, local: LocalRows) -> None:
-        most = min(_PART_BATCHES * local.most, _PART_VALUES / values_in_a_row(local.source))
-        count = cluster.threads * math.ceil(len(local) / cluster.threads / most)
-        cuts = spans(len(local), math.ceil(len(local) / count))
-        parts = [(Scattered(partial(local.part, span)),) for span in cuts]
-        super().__init__(cluster, LocalRows.attempt, parts)
-        self.local, self._reading_cost = local, local.cost
-
-    def __len__(self) -> int:
-        return len(self.local)
+    def carrying(self, weights: Any, targets: Any) -> Rows:
+        if weights is self.weights and targets is self.targets:
+            return self
+        other = copy.copy(self)
+        other._carry(weights, targets)
+        return other
 
     def take(self, indices: Indices) -> Table:
-        return self.local.take(indices)
-
-
-class ArrayRows(_RemoteRows):
-    """The rows of a Dask array, which never come together in one process.
-
-    `layout` holds `most` and `side_by_side`, as for `LocalRows`. y counts only if `supervised`.
-
-    Attributes
-    ----------
-    target_shape : the shape of one row of y
-    """
-
-    def __init__(
-        self, cluster: Cluster, X: Any, y: Any, sample_weight: Any, supervised: bool,
-        layout: tuple[int, bool],
-    ) -> None:  # fmt: skip
-        for name, array in {"X": X, "y": y, "sample_weight": sample_weight}.items():
-            if is_dask_array(array) and math.isnan(array.size):
-                raise ValueError(
-                    f"the sizes of the chunks of {name} are unknown; call "
-                    f"{name}.compute_chunk_sizes() first"
-                )
-        if not X.size or (X.ndim != 2 and X.dtype.kind in "biuf"):
-            read_source(np.broadcast_to(0.0, X.shape))  # raises the usual error
-        self.cluster, self.ends = cluster, np.cumsum([0, *X.chunks[0]])
-        self.blocks = self._blocks(X)
-        self._reading_cost = 50 + X.size / len(self) * (3 if self._can_keep(X) else 30)
-        self.target_shape: tuple[int, ...] = ()
-        targets = weights = [None] * len(self.blocks)
-        if supervised:
-            y = y if is_dask_array(y) else read_targets(y, len(self))
-            check_target_shape(y, len(self))
-            targets, self.target_shape = self._blocks(y), y.shape[1:]
-        if is_dask_array(sample_weight) and sample_weight.shape == (len(self),):
-            weights = self._blocks(sample_weight)
-        elif sample_weight is not None:
-            weights = self._blocks(read_weights(sample_weight, len(self)))
-        starts, sizes = self.ends[:-1].tolist(), X.chunks[0]
-        parts = zip(self.blocks, targets, weights, starts, sizes, strict=True)
-        super().__init__(cluster, _visit, [(*part, layout) for *part, size in parts if size])
-
-    def __len__(self) -> int:
-        return int(self.ends[-1])
-
-    def take(self, indices: Indices) -> Table:
+        if not is_dask_array(self.given.source):
+            return self.given.take(indices)
         order = np.argsort(indices)
-        shares = np.split(indices[order], np.searchsorted(indices[order], self.ends[1:-1]))
+        shares = np.split(indices[order], np.searchsorted(indices[order], self._ends[1:-1]))
         tasks = [
             (block, own - start)
-            for block, own, start in zip(self.blocks, shares, self.ends, strict=False)
+            for block, own, start in zip(self._blocks, shares, self._ends, strict=False)
             if len(own)
         ]
         parts = self.cluster.fold(_take, tasks, operator.add)
         values = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
         return read_part(values[order.argsort()], indices)
 
-    def _can_keep(self, array: Any) -> bool:
-        # Workers that are short of memory spill to disk, or die trying. Reading again is safer.
-        return bool(not self.cluster.memory or array.nbytes <= _KEPT_SHARE * self.cluster.memory)
+    def try_fold(self, function: Callable[..., R], merge: Callable[[R, R], R], *more: Any) -> Any:
+        job = (function, merge, *map(self._shared, more))
+        parts = zip(self._blocks, self._weights, self._targets, pairwise(self._ends), strict=True)
+        tasks = [
+            (*blocks, _Place(int(start), self.most, self.side_by_side), *job)
+            for *blocks, (start, stop) in parts
+            if start < stop
+        ]
+        return self.cluster.fold(_visit, tasks, partial(merge_results, merge))
 
-    def _blocks(self, array: Any) -> list[Any]:
-        """An array's rows, cut as those of X are."""
+    def _carry(self, weights: Any, targets: Any) -> None:
+        self.weights, self.targets = weights, targets
+        nothing = [None] * len(self._blocks)
+        all_ones = not is_dask_array(weights) and weights.min() == weights.max() == 1
+        self._weights = nothing if all_ones else self._cut(weights)
+        self._targets = self._cut(targets) if targets.size else nothing
+
+    def _shared(self, argument: Any) -> Any:
+        """Landmarks are sent once for all passes, and a large array once for all tasks."""
+        if isinstance(argument, SentOnce):
+            scattered = Scattered(lambda: argument, to_all=True)
+            return self._sent_once.setdefault(id(argument), scattered)
+        if isinstance(argument, np.ndarray) and argument.nbytes > DASK_TASK_ARGUMENT_BYTES:
+            return Scattered(lambda: argument, to_all=True, once=True)
+        return argument
+
+    def _can_keep(self, array: Any) -> bool:
+        memory = self.cluster.memory
+        return bool(not memory or array.nbytes <= DASK_KEPT_SHARE * memory)
+
+    def _cut(self, array: Any) -> list[Any]:
+        """The rows of an array or a table, with a block for each part."""
         if not is_dask_array(array):
-            cuts = zip(self.ends, self.ends[1:], strict=False)
-            return [Scattered(partial(np.array, array[start:stop])) for start, stop in cuts]
-        sizes = tuple(np.diff(self.ends).tolist())
+            cuts = [slice(start, stop) for start, stop in pairwise(self._ends)]
+            return [Scattered(partial(_copy, array, span), turn=k) for k, span in enumerate(cuts)]
+        sizes = tuple(np.diff(self._ends).tolist())
         array = dask.array.rechunk(array, (sizes, *[-1] * (array.ndim - 1)))
         if self._can_keep(array):
             array = self.cluster.persist(array)
         return list(array.to_delayed().ravel())
 
 
-def _visit(
-    block: Any, y: Floats | None, weights: Floats | None, start: int, layout: tuple[int, bool],
-    *job: Any,
-) -> Any:  # fmt: skip
-    count = block.shape[0]
+def _copy(array: Any, span: slice) -> Any:
+    return array.take(np.r_[span]) if isinstance(array, Table) else np.array(array[span])
+
+
+def _visit(block: Any, weights: Any, targets: Any, place: _Place, *job: Any) -> Any:
+    start = place.first_row
     try:
         source = read_source(block)
+        count = len(source)
         if isinstance(source, Table):
             source = read_part(source, start + np.arange(count))
-        y = np.empty((count, 0)) if y is None else read_numbers(y, "y", start).reshape(count, -1)
+        targets = np.empty((count, 0)) if targets is None else read_numbers(targets, "y", start)
         weights = read_weights(weights, count, first_row=start)
     except ValueError as error:
         return error
-    return LocalRows(source, weights, y, *layout, start).attempt(*job)
+    return LocalRows(source, weights, targets, place.most, place.side_by_side, start).try_fold(*job)
 
 
 def _take(block: Any, indices: Indices) -> list[Any]:

@@ -1,0 +1,126 @@
+"""What a fitted learner does with new rows."""
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from kernelkit.arrays import Floats
+from kernelkit.data.batches import Batch, LocalRows, is_dask_array, read_part, read_source
+from kernelkit.data.labels import Names
+from kernelkit.data.read import align, read_new_rows
+from kernelkit.data.table import Table
+from kernelkit.kernels.base import Kernel
+from kernelkit.model.backend import backend_from, lazily
+from kernelkit.model.expansion import Expansion
+from kernelkit.model.explain import Baseline, explain
+from kernelkit.runtime import memory
+from kernelkit.tuning.pipeline import CONVERTED_WHOLE
+
+
+def _predicts(learner: Any) -> bool:
+    return hasattr(learner, "predict")
+
+
+class FittedModel:
+    """The half of `KernelLearner` that reads new rows and applies the fitted function to them."""
+
+    kernel_: Kernel
+    n_features_in_: int
+    _expansion: Expansion
+    _baseline: Baseline
+    _columns: tuple[Names | None, set[int] | None]  # their names, and those that the kernel reads
+
+    def evaluate(self, X: Any) -> Floats:
+        """The fitted function on new rows: a column for each output, or a vector if there is one.
+
+        It takes all that `fit` does. A Dask array gives a lazy result.
+        """
+        return self._for_each_row(X, type(self)._outputs)  # type: ignore[no-any-return]
+
+    @available_if(_predicts)  # type: ignore[untyped-decorator]
+    def explain(self, X: Any) -> dict[str, Floats]:
+        """Split each prediction or decision value among the terms of the sum and "intercept".
+
+        A term's share is measured from its mean over the training rows. For an `SVC` with three or
+        more classes, the shares have a column for each pair and add up to the "ovo" values.
+        """
+        table = self._new_rows(X)
+        shares = explain(self._expansion, self._baseline, table)
+        return {name: self._shaped(share) for name, share in shares.items()}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "kernel_")
+
+    def _outputs(self, table: Table) -> Floats:
+        return self._shaped(self._function(table))
+
+    def _function(self, table: Table) -> Floats:
+        """The fitted function, with a column for each output."""
+        return self._expansion(table, backend_from(getattr(self, "backend", "cpu")))
+
+    def _shaped(self, outputs: Floats) -> Floats:
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def _new_rows(self, X: Any) -> Table:
+        """Read rows to predict, with their columns as they were in training."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        names, used = self._columns
+        table = read_new_rows(X, names, self.n_features_in_, type(self).__name__, used)
+        self.kernel_._check_numbers(table)
+        return table
+
+    def _for_each_row(
+        self, X: Any, method: Callable[[Any, Table], Any], empty: Callable[[], Any] | None = None
+    ) -> Any:
+        """`method(self, rows)` on new rows. `empty()` gives its result for none, unless that is
+        shaped as the fitted function's.
+
+        A Dask array gives a lazy result. A large array that is mapped or needs converting is read
+        in batches.
+        """
+        is_large = isinstance(X, np.ndarray) and X.size > CONVERTED_WHOLE
+        if not (is_dask_array(X) or (is_large and not _is_ready(X))):
+            return method(self, self._new_rows(X))
+        check_is_fitted(self)
+        none = empty() if empty else self._shaped(np.empty((0, len(self._expansion.intercept))))
+        if is_large:
+            return self._in_batches(method, none, X, 0)
+        if X.ndim == 2 and not np.isnan(X.shape[1]):  # a wrong width need not wait
+            align(Table(np.zeros((1, X.shape[1]))), None, self.n_features_in_, type(self).__name__)
+        model = copy.copy(self)  # a later fit must not change the result
+        return lazily(functools.partial(model._in_batches, method, none), X, none)
+
+    def _in_batches(
+        self, method: Callable[[Any, Table], Any], empty: Any, X: Any, first_row: int
+    ) -> Any:
+        source = read_source(X)
+        count = len(source)
+        if isinstance(source, Table):
+            return method(self, self._new_rows(read_part(source, first_row + np.arange(count))))
+        self._require_room(count, int(np.prod(empty.shape[1:])))
+        result = np.empty((count, *empty.shape[1:]), empty.dtype)
+
+        def fill(batch: Batch) -> int:
+            result[batch.table.origins - first_row] = method(self, self._new_rows(batch.table))
+            return 0
+
+        ones, most = np.broadcast_to(1.0, count), max(2048, 2**22 * count // result.size)
+        LocalRows(source, ones, np.empty((count, 0)), most, False, first_row).fold(fill, max)
+        return result
+
+    @staticmethod
+    def _require_room(count: int, width: int) -> None:
+        job = f"a result of {count:,} × {width:,}"
+        memory.require(8 * count * width, job, "pass fewer rows at a time, or a Dask array")
+
+
+def _is_ready(X: Any) -> bool:
+    """Whether an array is in memory, in the form that the compiled loop reads."""
+    in_memory = X.flags.writeable and not isinstance(X, np.memmap)
+    return bool(in_memory and X.dtype == np.float64 and X.flags.c_contiguous)
