@@ -101,6 +101,7 @@ def test_one_row_as_a_dict_or_a_series():
 
 def test_integers_of_128_bits():
     frame = pl.from_pandas(FRAME).with_columns(id=pl.Series(range(30), dtype=pl.Int128))
+    assert_close(kk.Linear().on("a")(frame.with_columns(note=pl.lit("x"))), X[:, :1] * X[:, 0])
     assert_close(kk.KernelRidge(KERNEL.on("a", "b", "c")).fit(frame, Y).predict(frame), EXPECTED)
     assert_close(kk.Linear().on("id")(frame), np.outer(range(30), range(30)))
 

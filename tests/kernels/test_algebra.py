@@ -107,9 +107,9 @@ def test_two_spellings_are_one_kernel(first, second):
 
 def test_kernels_survive_pickling_and_copying():
     for kernel in map(eval, OPERATIONS):
-        for twin in (pickle.loads(pickle.dumps(kernel)), copy.deepcopy(kernel), clone(kernel)):
-            assert twin == kernel
-            assert np.array_equal(twin(X), kernel(X))
+        for other in (pickle.loads(pickle.dumps(kernel)), copy.deepcopy(kernel), clone(kernel)):
+            assert other == kernel
+            assert np.array_equal(other(X), kernel(X))
 
 
 def test_kernels_are_immutable():

@@ -61,9 +61,9 @@ def test_printed_expression_builds_an_equal_kernel():
 def test_expressions_are_values():
     for seed in range(100):
         kernel = draw(seed, depth=4)[0]
-        for twin in (pickle.loads(pickle.dumps(kernel)), kernel.with_params(**kernel.get_params())):
-            assert twin == kernel
-            assert hash(twin) == hash(kernel)
+        for copy in (pickle.loads(pickle.dumps(kernel)), kernel.with_params(**kernel.get_params())):
+            assert copy == kernel
+            assert hash(copy) == hash(kernel)
 
 
 def test_each_parameter_changes_alone():

@@ -34,7 +34,7 @@ def test_spectrum_counts_substrings(length, path):
 @pytest.mark.parametrize(("length", "decay"), [(1, 0.3), (2, 1.0), (3, 0.5), (5, 0.9)])
 @pytest.mark.parametrize("task_cells", [5e6, 200])
 def test_subsequence_counts_subsequences(length, decay, task_cells, monkeypatch):
-    monkeypatch.setattr(subsequence, "_TASK_CELLS", task_cells)
+    monkeypatch.setattr(subsequence, "SUBSEQUENCE_TASK_CELLS", task_cells)
     texts = [*random_strings(np.random.default_rng(1), 70, 9), "\0\0a\0\0", ""]
     expected = counted(subsequences, texts, texts, length, decay)
     kernel = kk.Subsequence(length=length, decay=decay)

@@ -87,6 +87,7 @@ NUMERIC = (
     + 0.25
 )
 SUM = kk.RBF().on(0) + kk.Linear().on(1, 2)
+SEASONAL = (kk.Linear() + kk.Periodic(period=12)).standardized()
 SIGMOID = kk.Sigmoid(gamma=1.5, coef0=-1)
 
 VALUES = [
@@ -134,6 +135,7 @@ CASES = {
     "svr": (kk.SVR(kk.RBF() + kk.Linear() + 1, warm_start=True), "far", "number"),
     "one_class": (kk.OneClassSVM(nu=0.3), "sparse", None),
     "one_class_linear": (kk.OneClassSVM(kk.Linear().on(2) + 2 * kk.Cosine() + 3), "dense", None),
+    "ridge_periodic": (kk.KernelRidge(SEASONAL), "dense", "number"),
     "ridge": (kk.KernelRidge(NUMERIC, [0.1, 1], indefinite="allow"), "dense", "numbers"),
     "ridge_linear": (kk.KernelRidge(kk.Linear().on(1) + 2 * kk.Linear()), "far", "number"),
     "ridge_rank": (kk.KernelRidge(MIXED, rank=6), "frame", "number"),
