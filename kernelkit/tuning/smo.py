@@ -21,6 +21,7 @@ SMO_VARIABLES_A_HELPER = 600
 # SMO: the outer loop
 
 #: The number of variables from which a problem is solved in stages, beginning with a sample.
+#: Without stages, fits on 12,000 to 25,000 rows of a9a, cod-rna and ijcnn1 take a quarter longer.
 SMO_STAGED_FROM = 6000
 
 #: The sample is two neighbouring variables out of every so many.
@@ -65,7 +66,7 @@ SMO_USUAL_WORKING_SETS = (128, 512)
 #: It grows to the number of free variables, since those move together, but only up to this.
 SMO_LARGEST_WORKING_SET = 1344
 
-#: Its size is rounded to a multiple of this, which is a whole strip of the compiled loop.
+#: Its size is rounded to a multiple of this, the most points in a strip of the compiled loop.
 SMO_WORKING_SET_UNIT = 64
 
 #: An active set up to this many times as large is taken whole, which spares all products.
@@ -157,6 +158,12 @@ LOOP_PANEL_BYTES = 2**18
 LOOP_LARGEST_GROUP = 256
 LOOP_FEWEST_GROUPS = 8
 
+#: The share of the working memory for the sums that the tasks of a symmetric product keep apart.
+LOOP_IMAGES_MEMORY_SHARE = 1 / 16
+
+#: The number of rows whose median length tells usual rows from outliers, for the float32 error.
+LOOP_LENGTH_SAMPLE = 64
+
 #: The number of rows that a layout is chosen on. It changes the speed, never the result.
 LAYOUT_SAMPLE_ROWS = 256
 
@@ -181,10 +188,11 @@ SUBSEQUENCE_TILE_SIDE = 2048
 
 # The stored and the tiled operator
 
-#: The entries of a stored matrix for one task. With more columns of V, up to the number that
-#: follows, a task gets as many times more, so that BLAS has enough rows to work on.
+#: A task of a stored product reads so many entries for each column of V, up to so many columns, and
+#: at least so many rows. A smaller one would not pay for its call of BLAS.
 STORED_TASK_ENTRIES = 2**19
 STORED_TASK_COLUMNS = 4
+STORED_FEWEST_TASK_ROWS = 16
 
 #: The allocator recycles arrays of up to so many entries, so they have no first touch.
 STORED_RECYCLED_ENTRIES = 2**21
@@ -201,8 +209,8 @@ STORED_ALWAYS_FROM_COST = 100.0
 #: The share of the working memory that a stored matrix may take; the solver needs the rest.
 STORED_MEMORY_SHARE = 0.75
 
-#: The side of a NumPy tile, whose temporary arrays then stay in the cache. It shrinks for a formula
-#: with more primitives than the second number, down to the third.
+#: The side of a NumPy tile, which bounds its temporary arrays. Each primitive adds some, so a tile
+#: shrinks for more primitives than the second number, down to a side of the third.
 TILED_SIDE = 512
 TILED_USUAL_PRIMITIVES = 8
 TILED_SMALLEST_SIDE = 32

@@ -61,6 +61,12 @@ def test_compiled_code_may_not_assign_to_a_constant():
         compile_entry(change_scale)
 
 
+def test_an_array_of_another_type_or_with_gaps_is_refused():
+    for array in (np.ones(4, np.float32), np.ones(4)[::2]):
+        with pytest.raises(AssertionError):
+            Sums(by_row=array)
+
+
 def test_read_only_and_empty_arrays_have_addresses():
     array = np.arange(5.0)
     frozen = np.broadcast_to(array, 5)

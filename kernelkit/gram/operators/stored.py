@@ -13,6 +13,7 @@ from kernelkit.runtime.threads import run_all, spans
 from kernelkit.tuning.costs import FIRST_TOUCH_COST, READ_COST
 from kernelkit.tuning.smo import (
     STORED_ALWAYS_FROM_COST,
+    STORED_FEWEST_TASK_ROWS,
     STORED_MEMORY_SHARE,
     STORED_READ_ALL_FROM,
     STORED_RECYCLED_ENTRIES,
@@ -54,7 +55,8 @@ class StoredGram(Gram):
 
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         height, width = self.shape
-        step = max(16, STORED_TASK_ENTRIES * min(V.shape[1], STORED_TASK_COLUMNS) // width)
+        entries = STORED_TASK_ENTRIES * min(V.shape[1], STORED_TASK_COLUMNS)
+        step = max(STORED_FEWEST_TASK_ROWS, entries // width)
         if len(rows) * len(columns) > STORED_READ_ALL_FROM * height * width:
             padded = np.zeros((width, V.shape[1]))
             padded[columns] = V
@@ -96,9 +98,8 @@ def store_unless_narrow(gram: Gram, passes: float) -> Gram:
 def store_if_faster(gram: Gram, passes: float) -> Gram:
     """Hold a symmetric matrix if it fits and that saves time over so many `passes` through it."""
     entries = len(gram) ** 2
-    storing = (
-        gram.cost / 2 + FIRST_TOUCH_COST * (entries > STORED_RECYCLED_ENTRIES) + passes * READ_COST
-    )
+    first_touch = FIRST_TOUCH_COST if entries > STORED_RECYCLED_ENTRIES else 0
+    storing = gram.cost / 2 + first_touch + passes * READ_COST
     worth_it = storing < passes * gram.cost or gram.cost >= STORED_ALWAYS_FROM_COST
     if worth_it and 8 * entries <= memory.working_bytes() * STORED_MEMORY_SHARE:
         return StoredGram(gram.block(), source=gram)

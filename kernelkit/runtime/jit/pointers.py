@@ -84,7 +84,8 @@ def as_array(typing: Any, pointer: Any, *shape: Any) -> Any:
 def emit_array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
     """Emit the code that makes a contiguous vector or matrix of the numba type `kind`."""
     array = context.make_array(kind)(context, builder)
-    size = context.get_constant(types.intp, context.get_abi_sizeof(array.data.type.pointee))
+    element = context.get_data_type(kind.dtype)
+    size = context.get_constant(types.intp, context.get_abi_sizeof(element))
     strides = [builder.mul(shape[-1], size), size][-kind.ndim :]
     data = builder.bitcast(data, array.data.type)
     context.populate_array(

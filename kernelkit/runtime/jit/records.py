@@ -10,8 +10,7 @@
 
     call(compile_entry(advance), Walk(steps=np.ones(3)), 2)
 
-A field is an `int`, a `float`, a `bool`, another record, or one of the types defined here. Arrays
-must be contiguous, and of the element type that their field names: that is not checked.
+A field is an `int`, a `float`, a `bool`, another record, or one of the types defined here.
 """
 
 import ctypes
@@ -44,16 +43,16 @@ class Field(NamedTuple):
 def array_of(dtype: Any, dimensions: int) -> Field:
     """A vector, a matrix or, with 0 dimensions, a pointer. A `dtype` of None stands for `real`."""
 
-    def describe(array: Any) -> tuple[int, ...]:
-        return address_of(array), *array.shape
+    def to_c(array: Any) -> Any:
+        assert dtype is None or array.dtype == dtype
+        return (address_of(array), *array.shape) if dimensions else address_of(array)
 
     def numba_type(real: Any) -> Any:
         element = from_dtype(np.dtype(real if dtype is None else dtype))
         return types.Array(element, dimensions, "C") if dimensions else types.CPointer(element)
 
-    if dimensions:
-        return Field(ctypes.c_ssize_t * (1 + dimensions), describe, numba_type)
-    return Field(ctypes.c_void_p, address_of, numba_type)
+    c_type = ctypes.c_ssize_t * (1 + dimensions) if dimensions else ctypes.c_void_p
+    return Field(c_type, to_c, numba_type)
 
 
 _address = attrgetter("_as_parameter_")

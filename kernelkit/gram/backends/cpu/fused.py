@@ -27,6 +27,8 @@ from kernelkit.tuning.smo import (
     LOOP_ENTRY_COST,
     LOOP_FEWEST_TASKS,
     LOOP_FLOAT32_SPEEDUP,
+    LOOP_IMAGES_MEMORY_SHARE,
+    LOOP_LENGTH_SAMPLE,
     LOOP_LONGEST_TASK,
     LOOP_OPERATION_COST,
     LOOP_SHORTEST_TASK,
@@ -75,7 +77,7 @@ class FusedGram(PlannedGram):
         side = self._loop.left
         lengths = np.einsum("ij,ij->i", side.dense, side.dense, dtype=np.float64)
         lengths += side.norms.sum(axis=0) if len(side.norms) else 0
-        usual = np.sort(lengths[evenly_spaced(len(self), 64)])
+        usual = np.sort(lengths[evenly_spaced(len(self), LOOP_LENGTH_SAMPLE)])
         with np.errstate(all="ignore"):
             beyond = np.fmax(lengths / usual[len(usual) // 2], 1)
             return np.abs(self._diagonal) * np.finfo(np.float32).eps * beyond  # type: ignore[no-any-return]
@@ -92,8 +94,9 @@ class FusedGram(PlannedGram):
         if not block.size:
             return block
         group = loop.group(loop.right, columns)
-        entries = self._task_entries(block.size / (1 + mirrored), self.cost + LOOP_WRITE_COST)
-        side = math.sqrt(entries * (1 + mirrored))  # a square on the diagonal is half the work
+        uses = 2 if mirrored else 1  # of each entry that is computed
+        entries = self._task_entries(block.size / uses, self.cost + LOOP_WRITE_COST)
+        side = math.sqrt(entries * uses)  # a square on the diagonal is half the work
         height = _round_up(min(side, len(rows)), group if mirrored else TILE_ROWS)
         width = height if mirrored else _round_up(entries / height, group)
         areas = [
@@ -110,9 +113,9 @@ class FusedGram(PlannedGram):
         return block if finite or not self.checked else self._checked_block(block, rows, columns)
 
     def mirrors(self, count: int) -> bool:
-        # Unless the tile can be turned, an entry's second use takes a sum across the lanes.
-        can_turn = LANE_BYTES // self.dtype.itemsize <= TILE_ROWS
-        mirror_cost = LOOP_TRANSPOSED_MIRROR_COST if can_turn else LOOP_SUMMED_MIRROR_COST
+        # Unless the tile can be transposed, an entry's second use takes a sum across the lanes.
+        can_transpose = LANE_BYTES // self.dtype.itemsize <= TILE_ROWS
+        mirror_cost = LOOP_TRANSPOSED_MIRROR_COST if can_transpose else LOOP_SUMMED_MIRROR_COST
         return count * mirror_cost < self.cost
 
     def band_matmul(self, V: Floats, points: Indices | None, start: int, stop: int) -> Floats:
@@ -160,7 +163,8 @@ class FusedGram(PlannedGram):
             return images
 
         with np.errstate(over="ignore", invalid="ignore"):
-            fitting = max(thread_count(), working_bytes() // 16 // product.nbytes)
+            room = int(LOOP_IMAGES_MEMORY_SHARE * working_bytes())
+            fitting = max(thread_count(), room // product.nbytes)
             for wave in spans(len(areas), fitting):
                 for images in run_all(task, areas[wave]):
                     product[:, : images.shape[1]] += images

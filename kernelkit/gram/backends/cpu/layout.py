@@ -53,7 +53,10 @@ class Layout:
         norms: list[list[Floats] | None] = [None] * len(primitives)
         products: dict[Any, int] = {}
         work, width = 0.0, 0
-        for p in sorted(range(len(primitives)), key=lambda p: primitives[p].measure != 0):
+        # Dot products come first, so that distances can share them.
+        for p in sorted(
+            range(len(primitives)), key=lambda p: primitives[p].measure != Metric.PRODUCT
+        ):
             primitive, recipe = primitives[p], recipes[p]
             metric, view = primitive.measure, primitive.view
             assert isinstance(metric, Metric)
@@ -142,9 +145,8 @@ def _values_in_a_row(rows: Matrix) -> float:
 def _is_near_origin(sample: Floats) -> bool:
     """Whether neighbouring rows are about as far apart as they are long, so norms do not cancel."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(
-            np.square(sample).sum() <= LAYOUT_NEAR_ORIGIN * np.square(np.diff(sample, axis=0)).sum()
-        )
+        squared_distances = np.square(np.diff(sample, axis=0)).sum()
+        return bool(np.square(sample).sum() <= LAYOUT_NEAR_ORIGIN * squared_distances)
 
 
 def _as_sparse(rows: Matrix) -> Matrix:

@@ -196,25 +196,27 @@ def sweep(context: Context, job: Job, left: int, right: int) -> int:
     packed, scratch = context.packed, context.scratch
     rows, points, V, block = job.rows, job.points, job.factors, job.block
     top, bottom, mirrored = job.top, job.bottom, job.mirrored
-    lanes, tile, finite = lane_count(V), scratch.tiles[0], True
+    lanes, tile = lane_count(V), scratch.tiles[0]
+    wants_block, finite = len(V) == 0, True
     group = len(scratch.panels) * lanes
     for start in range(left, right, group):
         stop = min(start + group, right)
         _pack(packed, points[start:stop], scratch)
         end = min(bottom, stop) if mirrored else bottom
         for i in range(top, end, TILE_ROWS):
-            height, above = min(TILE_ROWS, end - i), mirrored and i < start
+            height = min(TILE_ROWS, end - i)
+            above = mirrored and i < start  # above the diagonal, an entry counts for its image too
             for j in range(start, stop, lanes):
                 _fill_tiles(context, rows[i : i + height], (j - start) // lanes)
                 invoke(context.formula, scratch.tiles, context.numbers, height * lanes)
-                if not len(V):
+                if wants_block:
                     finite &= _write(tile, i, height, j, min(lanes, stop - j), above, block)
                     continue
                 _accumulate(tile, scratch.tiles[-1], V, i, height, j, job.product)
                 if above:
                     _accumulate_mirror(scratch.tiles, V, i, height, j, job.images)
-        if mirrored and not len(V) and top <= start < bottom:
-            for i in range(start, stop):
+        if mirrored and wants_block and top <= start < bottom:
+            for i in range(start, stop):  # make the square on the diagonal exactly symmetric
                 for j in range(start, i):
                     block[i, j] = block[j, i]
         _unpack(packed, points[start:stop], scratch.line_of)

@@ -46,7 +46,10 @@ class Queue(Record):
 
 
 def solve_queue(queue: Queue, solver: Solver) -> int:
-    """Solve one problem after another, until the queue is empty."""
+    """Solve one problem after another, until the queue is empty.
+
+    A usual problem descends once or, if it is large, once for each stage, and is measured once.
+    """
     while not solver.pool.cancelled:
         place = atomic_add(queue.taken, 1)
         if place >= len(queue.numbers):
@@ -91,6 +94,7 @@ def _load_problem(solver: Solver, queue: Queue, number: int) -> None:
     solver.stage = EVERYTHING
     if variables.size >= SMO_STAGED_FROM:
         solver.stage = SAMPLE if at_zero else VIOLATORS
+    # An infinite factor trusts no residual until it is computed in float64.
     solver.error_factor = 0.0 if solver.descent.is_float32 else np.inf
     solver.measured_gap = np.inf
     solver.stuck = solver.pool.failed = False
@@ -100,7 +104,10 @@ def _load_problem(solver: Solver, queue: Queue, number: int) -> None:
 
 @subroutine
 def _estimate_gap(solver: Solver) -> None:
-    """Set the gap and the intercept, if that is cheaper than measuring. If not, the gap is 0."""
+    """Estimate the gap and the intercept, from float32 residuals or from those of β = 0.
+
+    In float64 an estimate would cost as much as a measurement, so a gap of 0 asks for one.
+    """
     solver.gap = 0.0
     if solver.descent.is_float32:
         refresh_in_float32(solver)
@@ -144,17 +151,15 @@ def _should_stop(solver: Solver) -> bool:
 @subroutine
 def _descend_one_stage(solver: Solver) -> None:
     """Descend on the stage's variables: part of the way at first, and in the end to `tol`."""
-    final_goal = SMO_GOAL_SHARE * goal_for(solver.tol, solver.noise)
-    goal = final_goal
+    goal = SMO_GOAL_SHARE * goal_for(solver.tol, solver.noise)
     if solver.stage != EVERYTHING:
-        goal = max(SMO_STAGE_GAP_SHARES[solver.stage] * solver.gap, final_goal)
+        goal = max(SMO_STAGE_GAP_SHARES[solver.stage] * solver.gap, goal)
     steps_before = solver.steps
     activate(solver.active, solver.variables, solver.stage, solver.intercept)
     descend(solver, goal)
     spend(solver.pool, SMO_DESCENT_COST + SMO_DESCENT_VARIABLE_COST * solver.variables.size)
-    solver.stuck = solver.pool.failed or (
-        solver.stage == EVERYTHING and solver.steps == steps_before
-    )
+    no_step = solver.steps == steps_before
+    solver.stuck = solver.pool.failed or (no_step and solver.stage == EVERYTHING)
     solver.stage = min(solver.stage + 1, EVERYTHING)
     solver.at_zero = False
 

@@ -14,7 +14,7 @@ class Variables(Record):
     targets: Doubles
     lower: Doubles
     upper: Doubles
-    rounding: Doubles  # the exact operator's `rounding()`
+    rounding: Doubles  # the exact operator's `rounding()`, from which the gap's noise comes
     beta: Doubles
     # Residuals are updated only between descents, so each array comes with the β that it is for.
     residual: Doubles  # the best that is known, from float32 or float64
