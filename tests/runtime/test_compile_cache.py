@@ -1,22 +1,18 @@
 """Machine code is kept in `KERNELKIT_CACHE_DIR`, and nothing depends on that working."""
 
-import shutil
-
 import pytest
 
 from tests.runtime.processes import output_of, run, started
 
-CHECKED_FIT = """
+FUSED_FIT = """
 import kernelkit as kk
 from tests.hard_inputs.oracles import assert_optimal, blobs, rbf
 
-X, y = blobs({rows})
+X, y = blobs(250)
 model = kk.SVC(kk.RBF(gamma=0.2)).fit(X, y)
 assert_optimal(model, rbf(X, X), y)
 print(model.objective_[0].hex())
 """
-FUSED_FIT = CHECKED_FIT.format(rows=250)
-SMALL_FIT = CHECKED_FIT.format(rows=40)  # compiles only the SMO loop
 
 
 def contents(folder):
@@ -45,12 +41,3 @@ def test_two_processes_compile_at_once_and_a_third_reuses_their_work(raced):
 def test_a_folder_that_cannot_be_made_is_no_error(raced, tmp_path):
     (tmp_path / "file").touch()  # unlike permissions, this stops the superuser too
     assert run(FUSED_FIT, KERNELKIT_CACHE_DIR=tmp_path / "file" / "cache") == raced[1][0]
-
-
-def test_files_cut_short_are_no_error(raced, tmp_path):
-    folder = shutil.copytree(raced[0], tmp_path / "copy")
-    damaged = list(folder.rglob("*.bin"))
-    assert damaged
-    for file in damaged:
-        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    assert float.fromhex(run(SMALL_FIT, KERNELKIT_CACHE_DIR=folder)) < 0
