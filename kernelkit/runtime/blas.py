@@ -84,11 +84,11 @@ class _Guard:
         self.holders: dict[int, Limits] = {}
         self._process_limits: Limits = {}
         self._lent_to: int | None = None  # the holder for which BLAS has its threads back
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     def hold(self) -> None:
         """Limit BLAS to one thread, until this thread and all other holders have released it."""
-        with self._lock:
+        with self.lock:
             if not self.holders:
                 limits = _read_limits(_libraries())
                 self.allowed = min(limits.values(), default=0) or os.cpu_count() or 1
@@ -99,7 +99,7 @@ class _Guard:
     def release(self) -> None:
         """End this thread's hold, if it has one."""
         holder = threading.get_ident()
-        with self._lock:
+        with self.lock:
             if holder in self.holders:
                 self.take_back()
                 _set_limits(self.holders[holder])
@@ -109,14 +109,14 @@ class _Guard:
 
     def lend(self, threads: int) -> None:
         """Let BLAS use so many threads until `take_back`, if this thread is the only holder."""
-        with self._lock:
+        with self.lock:
             if len(self.holders) == 1:
                 self._lent_to = threading.get_ident()
                 self._limit(threads)
 
     def take_back(self) -> None:
         """Undo this thread's `lend`."""
-        with self._lock:
+        with self.lock:
             if self._lent_to == threading.get_ident():
                 self._limit(1)
                 self._lent_to = None
@@ -134,12 +134,9 @@ class _Guard:
 
     def before_fork(self) -> None:
         """Wait for BLAS's threads: OpenBLAS ends them at a fork, even in the middle of a call."""
-        self._lock.acquire()
+        self.lock.acquire()
         while self._lent_to not in (None, threading.get_ident()):
-            threading.Condition(self._lock).wait(0.01)
-
-    def after_fork_in_parent(self) -> None:
-        self._lock.release()
+            threading.Condition(self.lock).wait(0.01)
 
     def after_fork_in_child(self) -> None:
         """Start afresh: the other threads do not exist here."""
@@ -148,13 +145,13 @@ class _Guard:
         _set_limits(self.holders.get(threading.get_ident(), {}))
         self.holders.clear()
         self._lent_to = None
-        self._lock.release()
+        self.lock.release()
 
 
 guard = _Guard()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=guard.before_fork,
-        after_in_parent=guard.after_fork_in_parent,
+        after_in_parent=guard.lock.release,
         after_in_child=guard.after_fork_in_child,
     )

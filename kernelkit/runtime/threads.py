@@ -96,31 +96,30 @@ class team:
             _this_thread.team = _Team()
 
     def __exit__(self, *failure: object) -> None:
-        if self.outermost:
-            _end_team()
+        if self.outermost and _this_thread.team:
+            _end_team(_this_thread.team)
 
 
 def _in_team(call: Callable[[], R]) -> R:
     if _this_thread.team is not None:
         return call()
+    current = _Team()
     try:
         try:
             guard.hold()
-            _this_thread.team = _Team()
+            _this_thread.team = current
             return call()
         finally:
-            _end_team()
+            _end_team(current)
     except BaseException:
-        _end_team()  # Ctrl-C may have struck in the first
+        _end_team(current)  # Ctrl-C may have struck in the first
         raise
 
 
-def _end_team() -> None:
-    current = _this_thread.team
+def _end_team(current: _Team) -> None:
     _this_thread.team = None
     guard.release()
-    if current is not None:
-        current.stop()
+    current.stop()
 
 
 @contextmanager

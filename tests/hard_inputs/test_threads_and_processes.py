@@ -131,12 +131,16 @@ def use_every_kind_of_thread():
 def test_ctrl_c_at_any_moment_leaves_the_limits_as_they_were(whole_fit):
     X, y = blobs(60)
     call = (lambda: kk.KernelRidge().fit(X, y)) if whole_fit else use_every_kind_of_thread
+    before = set(threading.enumerate())
     with threadpool_limits(2):
         call()
         for moment in itertools.count():
             traceback = interrupt_at(moment, call)
             assert {library.num_threads for library in blas._libraries()} == {2}
             assert threads.thread_count() == 2
+            for helper in set(threading.enumerate()) - before:
+                helper.join(WATCHDOG)
+                assert not helper.is_alive()
             if traceback is None:
                 break
     assert moment > 20
