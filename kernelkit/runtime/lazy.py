@@ -1,9 +1,26 @@
-"""Attributes that are computed on first use."""
+"""Attributes that are computed, and modules that are imported, on first use."""
 
 import functools
-from typing import TYPE_CHECKING, TypeVar
+import importlib
+import os
+import threading
+from typing import TYPE_CHECKING, Any, TypeVar
 
 T = TypeVar("T")
+
+_importing = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_importing.acquire,
+        after_in_parent=_importing.release,
+        after_in_child=_importing.release,
+    )
+
+
+def import_on_use(name: str) -> Any:
+    """Import a module during a fit. A fork waits for it, or the child could never import it."""
+    with _importing:
+        return importlib.import_module(name)
 
 
 class cached_property(functools.cached_property[T]):  # noqa: TID251

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from kernelkit.runtime.lazy import import_on_use
+
 #: Receives the share of a job that is done, from 0 to 1.
 Report: TypeAlias = Callable[[float], None]
 
@@ -55,9 +57,9 @@ def progress_bar(mode: bool | str, title: str) -> Iterator[Report]:
 
 
 def _open_bar(title: str) -> Any:
-    from tqdm import tqdm  # most fits end before a bar is due
+    tqdm = import_on_use("tqdm").tqdm  # most fits end before a bar is due
 
-    class Bar(tqdm):  # type: ignore[misc]
+    class Bar(tqdm):  # type: ignore[misc, valid-type]
         monitor_interval = 0  # tqdm's monitor thread would outlive the call
 
     Bar.set_lock(threading.RLock())  # a forked child could inherit tqdm's own lock while it is held

@@ -26,9 +26,10 @@ from tests.hard_inputs.oracles import blobs, rbf
 
 threadpool_limits(2)
 
-def is_right(rows):
+def is_right(rows, **more):
     X, y = blobs(rows)
-    model = kk.KernelRidge(kk.RBF(gamma=0.2), fit_intercept=False, solver="cholesky").fit(X, y)
+    model = kk.KernelRidge(kk.RBF(gamma=0.2), fit_intercept=False, solver="cholesky", **more)
+    model.fit(X, y)
     return np.allclose(rbf(X, X) @ model.dual_coef_ + model.dual_coef_, y, atol=1e-5)
 """
 
@@ -47,7 +48,7 @@ from kernelkit.runtime.threads import team, threaded_blas
 def fork_is_right(rows):
     if not (child := os.fork()):
         signal.alarm(60)
-        os._exit(not is_right(rows))
+        os._exit(not is_right(rows, progress=True))
     return os.waitpid(child, 0)[1] == 0
 
 def beside(work, rows):
@@ -75,6 +76,14 @@ def in_the_compiler(reached, forked):
         reached.set()
         time.sleep(0.2)
 
+def in_an_import(reached, forked):
+    def pause(frame, event, _):
+        if frame.f_globals.get("__name__") == "tqdm" and not reached.is_set():
+            reached.set()
+            time.sleep(0.2)
+    sys.setprofile(pause)
+    is_right(50, progress=True)
+
 @team()
 def in_threaded_blas(reached, forked):
     matrix = np.ones((700, 700))
@@ -83,6 +92,7 @@ def in_threaded_blas(reached, forked):
         for _ in range(5):
             assert (matrix @ matrix == 700).all()
 
+beside(in_an_import, 50)
 beside(in_a_cached_property, 50)
 beside(in_the_compiler, 1200)
 beside(in_threaded_blas, 50)
@@ -95,7 +105,7 @@ def test_a_fit_in_a_thread_that_outlives_the_main_thread():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_inherits_no_lock_from_another_thread():
-    assert run(PRELUDE + FORKS).split() == 3 * ["True"]
+    assert run(PRELUDE + FORKS).split() == 4 * ["True"]
 
 
 def interrupt_at(moment, call):

@@ -6,6 +6,7 @@ from kernelkit.arrays import Floats
 from kernelkit.errors import TooLargeError
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram
+from kernelkit.runtime.lazy import import_on_use
 from kernelkit.solvers.qp.problem import Box, Problems
 
 MAX_VARIABLES = 5_000
@@ -31,7 +32,7 @@ def _optimum(gram: Gram, targets: Floats, box: Box, start: Floats) -> Floats:
 
     Its own verdict is unreliable on badly scaled problems, so the caller measures the KKT gap.
     """
-    import cvxopt  # under the GPL, so only those who ask for it load it
+    cvxopt = import_on_use("cvxopt")  # under the GPL, so only those who ask for it load it
 
     count = len(gram)
     centred = CentredGram(gram, np.ones(count))
