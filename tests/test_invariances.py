@@ -209,7 +209,7 @@ def check_svc(model, problem, K, error, outputs):
 
 
 def check_program(model, problem, K, error, outputs, *, lower, upper, total, aims, unit):
-    """One program of `solvers/qp/problem.py`. `aims` are the values that β rises and falls towards."""
+    """One program of `solvers/qp/problem.py`. β rises and falls towards the two `aims`."""
     count, beta, b = len(problem.X), oracles.coefficients(model, len(problem.X)), model.intercept_
     assert_within(beta - beta.clip(lower, upper), 1e-12 * upper, "a coefficient outside its box")
     assert_within(beta.sum() - total, 1e-10 * np.abs(beta).sum(), "the sum of the coefficients")

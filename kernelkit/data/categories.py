@@ -102,7 +102,8 @@ def _require_common_kind(table: Table, reference: Table, position: int) -> None:
         return
     # Either side may be a part of a column that mixes ids with words such as "other".
     may_be_mixed = position in table.other and position in reference.other
-    if may_be_mixed and (_are_words(given) or _are_words(expected)):
+    are_ids = (kinds | expected_kinds).isdisjoint(("objects", "bytes"))
+    if may_be_mixed and are_ids and (_are_words(given) or _are_words(expected)):
         return
     raise ValueError(
         f"{table.describe(position)} holds {_examples(given)}, but the rows that it is compared "
@@ -119,7 +120,9 @@ def _present(table: Table, position: int) -> list[Any]:
 
 
 def _first_kind(table: Table, position: int) -> str:
-    return _kind(table.other[position][0]) if position in table.other else "numbers"
+    if position not in table.other:
+        return "numbers"
+    return _kind(next((value for value in table.other[position] if value is not None), None))
 
 
 def _kind(value: Any) -> str:

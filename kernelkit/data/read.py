@@ -81,20 +81,21 @@ def read_new_rows(
                 f"{owner} was fitted without column names, so a dict can't be matched with its "
                 "columns; pass an array, or fit on a data frame"
             )
-        if names is not None and _is_row_of_frame(X, names, used):
-            X = X.to_dict()
+        if nw.dependencies.is_pandas_series(X) and _is_row(X, names or (), width):
+            X = [X.tolist()] if names is None else X.to_dict()
     table = read_table(X)
     if table.width != width and table.names is None and used is None:
         table.numbers()  # of two faults, scikit-learn expects a bad value to be named first
     return align(table, names, width, owner, used)
 
 
-def _is_row_of_frame(X: Any, names: Names, used: set[int] | None) -> bool:
-    """Whether X is a series that is indexed by the columns, as `frame.iloc[0]` is."""
-    if not nw.dependencies.is_pandas_series(X) or (len(names) == 1 and are_positions(names)):
-        return False
-    needed = names if used is None else [names[position] for position in used]
-    return set(needed) <= set(map(as_name, X.index))
+def _is_row(series: Any, names: Names, width: int) -> bool:
+    """Whether a series of pandas is one row, as `frame.iloc[0]` is, and not one column."""
+    if 1 < width == len(series):
+        return True
+    return not {name for name in names if isinstance(name, str)}.isdisjoint(
+        map(as_name, series.index)
+    )
 
 
 def align(

@@ -12,6 +12,12 @@ from kernelkit.arrays import Floats, Indices
 
 NO_WEIGHT = "every sample_weight is zero; at least one weight must be positive"
 
+_ONE_LABEL = "Unknown label type: y should be a 1d array, with one label for each row"
+_MULTI_LABEL_CURE = (
+    "For multi-label targets, give a matrix of 0 and 1 to scikit-learn's OneVsRestClassifier "
+    "around this classifier; for one-hot classes, pass y.argmax(axis=1)"
+)
+
 _TIME = datetime.datetime | np.datetime64 | np.timedelta64
 _NUMBER = int | float | np.number | np.bool_
 
@@ -53,15 +59,15 @@ def check_target_shape(targets: Any, count: int) -> None:
 
 def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
     """The sorted classes, and the position among them of each row's label."""
-    labels = np.asarray(plain_labels(_given(y)))
+    y = plain_labels(_given(y))
+    try:
+        labels = np.asarray(y)
+    except ValueError as error:
+        raise ValueError(f"{_ONE_LABEL}, but is ragged. {_MULTI_LABEL_CURE}") from error
     if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
         _narrow(np.asarray(y, dtype=object).ravel())  # among strings, NaN would turn into "nan"
     if labels.ndim == 2 and labels.shape[1] > 1:
-        raise ValueError(
-            f"y should be a 1d array, with one label for each row, but has shape {labels.shape}. "
-            "For multi-label targets, wrap the classifier in scikit-learn's OneVsRestClassifier or "
-            "MultiOutputClassifier; for one-hot classes, pass y.argmax(axis=1)"
-        )
+        raise ValueError(f"{_ONE_LABEL}, but has shape {labels.shape}. {_MULTI_LABEL_CURE}")
     if labels.ndim != 1 or labels.dtype.kind == "c":
         labels = column_or_1d(labels, warn=True)
     _check_length(labels, count)
@@ -149,6 +155,8 @@ def _narrow(labels: Any) -> Any:
     """Check labels held as objects, which must be all text or all numbers."""
     is_text = isinstance(labels[0], str)
     for row, label in enumerate(labels):
+        if isinstance(label, list | tuple | set | np.ndarray):
+            raise ValueError(f"{_ONE_LABEL}, but row {row} holds {label!r}. {_MULTI_LABEL_CURE}")
         fits = isinstance(label, str if is_text else _NUMBER)
         if not fits or label != label:
             raise ValueError(

@@ -99,6 +99,15 @@ def test_one_row_as_a_dict_or_a_series():
         kk.KernelRidge().fit(X, Y).predict({"a": 1, "b": 2, "c": 3})
 
 
+def test_a_column_is_not_taken_for_a_row():
+    frame = pd.DataFrame(X)
+    assert_close(kk.KernelRidge(KERNEL).fit(X, Y).predict(FRAME.iloc[0]), EXPECTED[:1])
+    with pytest.raises(ValueError, match="Expected a 2D array"):
+        kk.KernelRidge().fit(frame, Y).predict(frame[0])
+    with pytest.raises(ValueError, match=r'column "job" holds objects \(list'):
+        kk.KernelRidge(kk.Overlap().on("job")).fit(MIXED, Y).predict(MIXED.to_dict("list"))
+
+
 def test_integers_of_128_bits():
     frame = pl.from_pandas(FRAME).with_columns(id=pl.Series(range(30), dtype=pl.Int128))
     assert_close(kk.Linear().on("a")(frame.with_columns(note=pl.lit("x"))), X[:, :1] * X[:, 0])
@@ -158,5 +167,6 @@ def test_labels_of_any_dtype(labels):
 
 
 def test_several_labels_a_row_are_refused_with_the_cure():
-    with pytest.raises(ValueError, match=r"multi-label .* OneVsRestClassifier"):
-        kk.SVC().fit(X, X > 0)
+    for labels in (X > 0, [[1], [1, 2]] * 15, pd.Series([{1}, {1, 2}] * 15)):
+        with pytest.raises(ValueError, match=r"multi-label .* OneVsRestClassifier"):
+            kk.SVC().fit(X, labels)

@@ -104,6 +104,11 @@ def test_ids_of_another_type_are_refused(one, other, kinds, settings):
             model.predict(new.to_frame("shop")[:1])
 
 
+def test_leading_gaps_hide_no_change_of_type():
+    with pytest.raises(ValueError, match=r"holds text .* hold numbers"):
+        kk.Overlap()(pd.Series([None, "1"]), pd.Series([None, 1], dtype="category"))
+
+
 def test_missing_values_and_words_among_ids_are_not_refused():
     model = kk.KernelRidge(kk.Overlap(), alpha=1e-9).fit(
         column([1, 2, "other", None]), [1, 2, 3, 4]
