@@ -76,28 +76,20 @@ if hasattr(os, "register_at_fork"):  # a child would wait for ever on its parent
     os.register_at_fork(after_in_child=lambda: setattr(_this_thread, "team", None))
 
 
-class team:
+def team() -> Callable[[Callable[P, R]], Callable[P, R]]:
     """A decorator: all `run_all` calls inside share one set of threads, and BLAS uses just one.
 
-    As a `with` block it is not safe against Ctrl-C, which may strike on entry to `__exit__`.
+    It can't be a `with` block, since Ctrl-C may strike before the first line of an `__exit__`.
     """
 
-    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
             return _in_team(partial(function, *args, **kwargs))
 
         return call
 
-    def __enter__(self) -> None:
-        self.outermost = _this_thread.team is None
-        if self.outermost:
-            guard.hold()
-            _this_thread.team = _Team()
-
-    def __exit__(self, *failure: object) -> None:
-        if self.outermost and _this_thread.team:
-            _end_team(_this_thread.team)
+    return decorate
 
 
 def _in_team(call: Callable[[], R]) -> R:
