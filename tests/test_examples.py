@@ -66,6 +66,11 @@ RESULTS = {
         "Lifted k-means agreement with the rings": (0.999, 0.002),
         "Lifted logistic regression test accuracy": (1.0, 0.001),
     },
+    "own_learner": {
+        "Test accuracy": (0.98, 0.025),
+        "Test accuracy after loading": (0.98, 0.025),
+        "Shares of a decision": "rbf, matern, intercept",
+    },
     "choosing": {
         "Equal weights test R^2": (0.951, 0.002),
         "Weight of noise": "0.00",

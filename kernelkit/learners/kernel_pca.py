@@ -123,8 +123,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
     def _fit(self, X: Any, sample_weight: Any) -> tuple[Training, Components]:
         wanted = self._wanted()
         with self.prepare(X, None, sample_weight, keeps_column_means=True) as training:
-            size = 8 * wanted.count * len(training.sample.table)
-            memory.require(size, f"holding {wanted.count:,} components", "ask for fewer")
+            size = 8 * wanted.number * len(training.sample.table)
+            memory.require(size, f"holding {wanted.number:,} components", "ask for fewer")
             found = principal_components(training.gram, training.weights, wanted, training.settings)
             found = attrs.evolve(found, error=max(found.error, self._hidden_share(training, found)))
             found, attributes = finish_components(training, found, wanted)

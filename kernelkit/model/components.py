@@ -26,13 +26,13 @@ class _Centroid(NamedTuple):
     ----------
     products : the inner product of each φ(centreᵢ) with m
     scatter : Σ w‖φ(x) − m‖² over the rows
-    count, weight : the number of the user's rows that have weight, and their summed weight
+    rows, weight : the number of the user's rows that have weight, and their summed weight
     """
 
     shares: Floats
     products: Floats
     scatter: float
-    count: int
+    rows: int
     weight: float
 
 
@@ -46,10 +46,11 @@ def finish_components(
         kept = min(
             kept, 1 + int(found.values.cumsum().searchsorted(wanted.share * centroid.scatter))
         )
-    found = _rescaled(found, _signs(training, found)[:kept], wanted.count or max(1, kept))
+    found = _rescaled(found, _signs(training, found)[:kept], wanted.number or max(1, kept))
     values, lengths = found.values, np.sqrt(np.where(found.values > 0, found.values, 1.0))
 
     if isinstance(training, ExactTraining):
+        assert found.scores is not None
         scores, coefficients = found.scores, found.coefficients
         eigenvectors = training.for_each_given_row(
             coefficients / training.weights[:, None] * lengths
@@ -65,7 +66,7 @@ def finish_components(
             subspace = _affine_subspace(training, bound, found)
         else:
             subspace = Subspace(bound, centroid.shares, coefficients, scores, centroid.products)
-    degrees_of_freedom = centroid.weight - min(1.0, centroid.weight / centroid.count)
+    degrees_of_freedom = centroid.weight - min(1.0, centroid.weight / centroid.rows)
     return found, {
         "eigenvalues_": values,
         "eigenvectors_": eigenvectors,
@@ -77,10 +78,11 @@ def finish_components(
 
 
 def _centroid(training: Training, found: Components) -> _Centroid:
-    means, scatter = found.column_means, found.trace
+    means = found.column_means
+    scatter: Any = found.trace
     if isinstance(training, ExactTraining):
         weight, count = float(training.weights.sum()), len(training.groups.members)
-        return _Centroid(training.weights / weight, means, scatter or 0.0, count, weight)
+        return _Centroid(training.weights / weight, means, scatter, count, weight)
 
     # The mean's projection onto what the landmarks span stands for it.
     assert isinstance(training, LowRankTraining)
@@ -120,7 +122,8 @@ def _signs(training: Training, found: Components) -> Floats:
     signs: Floats = np.sign(scores[first, np.arange(len(first))])
     if training.sample.complete:
         return signs
-    up, down = training.rows.fold(_peaks, np.maximum, function)
+    highest: Any = np.maximum
+    up, down = training.rows.fold(_peaks, highest, function)
     return np.where(np.abs(up - down) > PCA_NEAR_TIE * up, np.sign(up - down), signs)
 
 

@@ -9,6 +9,7 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.data.batches import LocalRows, Rows
 from kernelkit.data.distinct import Groups, group_rows
 from kernelkit.data.sampling import Sample
+from kernelkit.data.table import as_dense
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.binding import bind_kernel
 from kernelkit.mercer.clip import Clipped, clip
@@ -34,6 +35,11 @@ class ExactTraining(Training):
 
     def dual_coefficients(self, solution: Solution) -> Floats:
         return self.for_each_given_row(solution.coefficients, self.groups.shares[:, None])
+
+    def fitted_values(self, solution: Solution) -> Floats:
+        if solution.feature_weights is not None:
+            return self.expansion(solution)(self.sample.table)
+        return self.gram.matmul(as_dense(solution.coefficients)) + solution.intercepts
 
     def for_each_given_row(self, values: Floats, factors: Any = 1.0) -> Floats:
         """The rows of `values` that go with the user's rows; zeros for those of weight 0."""

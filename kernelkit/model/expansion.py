@@ -12,7 +12,7 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.wide import WideFactor
-from kernelkit.kernels.binding import BoundKernel
+from kernelkit.kernels.binding import BoundKernel, BoundRows
 from kernelkit.model.backend import CPU, Backend
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import team
@@ -50,7 +50,7 @@ class Expansion:
         else:
             outputs = self._times_coefficients(backend.against(self._other_terms, table))
         if self.explicit:
-            outputs += self.bound.linear_outputs(table, self.explicit)
+            outputs += self._rows.linear_outputs(table, self.explicit)
         outputs += self.intercept
         return outputs
 
@@ -60,7 +60,7 @@ class Expansion:
         if self._other_terms is not None:
             mean = mean + self._other_terms.both_ways(table)[1].matmul(shares) @ self.coefficients
         if self.explicit:
-            mean = mean + self.bound.linear_outputs(table, self.explicit, shares[None])[0]
+            mean = mean + self._rows.linear_outputs(table, self.explicit, shares[None])[0]
         return mean
 
     def terms(self) -> dict[str, Expansion]:
@@ -93,12 +93,17 @@ class Expansion:
             outputs[columns] += gram.matmul(block, None, centres).T
         return outputs.T
 
+    @property
+    def _rows(self) -> BoundRows:
+        assert isinstance(self.bound, BoundRows)  # as it must be, to have explicit terms
+        return self.bound
+
     @cached_property
     def _other_terms(self) -> BoundKernel | None:
         """The kernel without its explicit terms, if that leaves anything."""
         if not self.coefficients.shape[0]:
             return None
-        return self.bound.without(self.explicit) if self.explicit else self.bound
+        return self._rows.without(self.explicit) if self.explicit else self.bound
 
     @cached_property
     def _transposed(self) -> Any:

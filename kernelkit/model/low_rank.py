@@ -1,13 +1,14 @@
 """The preparation of a fit at low rank: features on landmarks, for rows that come in batches."""
 
+import operator
 from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats
-from kernelkit.data.batches import LocalRows, Rows
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.batches import Batch, LocalRows, Rows
 from kernelkit.data.read import read_table
 from kernelkit.data.sampling import Sample, Sampler
 from kernelkit.data.table import Table
@@ -19,6 +20,7 @@ from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.binding import BoundKernel
 from kernelkit.kernels.streamed import resolve_in_batches
 from kernelkit.model.examples import Examples
+from kernelkit.model.expansion import Expansion
 from kernelkit.model.landmarks import LandmarkRequest, Landmarks, choose_landmarks
 from kernelkit.model.training import Request, Training
 from kernelkit.runtime.threads import team
@@ -45,6 +47,12 @@ class LowRankTraining(Training):
 
     def dual_coefficients(self, solution: Solution) -> Floats:
         return self._on_centres(solution).coefficients  # type: ignore[no-any-return]
+
+    def fitted_values(self, solution: Solution) -> Floats:
+        values = np.zeros((len(self.gram), len(solution.intercepts)))
+        for rows, own in self.rows.fold(_outputs, operator.add, self.expansion(solution)):
+            values[rows] = own
+        return values
 
     def attributes(self) -> dict[str, Any]:
         rows = self.landmarks.rows
@@ -107,6 +115,10 @@ def prepare_low_rank(examples: Examples, request: Request, rank: int) -> LowRank
     )
 
 
+def _outputs(batch: Batch, function: Expansion) -> list[tuple[Indices, Floats]]:
+    return [(batch.table.origins, function(batch.table))]
+
+
 def _in_batches(examples: Examples, request: Request, rank: int) -> LocalRows:
     most = int(np.clip(BATCH_KERNEL_VALUES // rank, *BATCH_ROWS))
     targets = examples.targets if examples.classes is None else np.empty((len(examples.source), 0))
@@ -127,6 +139,7 @@ def _features(landmarks: Landmarks, sampler: Sampler, rank: int) -> StreamedFeat
     if explicit is not None and terms is not None and explicit.shape[1] == terms.width <= rank:
         columns, matrix, signs = _ExplicitColumns(bound), np.eye(terms.width), np.ones(terms.width)
     at_landmarks = bound.at(landmarks.rows).gram().rounding()
+    total = float(sample.weights @ on_sample.rounding())
     return StreamedFeatures(
         sampler=sampler,
         columns=columns,
@@ -135,7 +148,7 @@ def _features(landmarks: Landmarks, sampler: Sampler, rank: int) -> StreamedFeat
         signs=signs,
         is_explicit=columns is not bound,
         pilot=_pilot(sample, landmarks.rows),
-        rounding=Rounding(sample.weights @ on_sample.rounding(), at_landmarks, basis.exhausted),
+        rounding=Rounding(total, at_landmarks, basis.exhausted),
         cost=bound.against(sample.table).cost,
     )
 

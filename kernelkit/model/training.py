@@ -113,6 +113,10 @@ class Training(ABC):
         """The coefficients as users see them: for each of their own rows, or each landmark."""
 
     @abstractmethod
+    def fitted_values(self, solution: Solution) -> Floats:
+        """The solution's outputs on the rows of `gram`. Those of weight 0 get zeros."""
+
+    @abstractmethod
     def _on_centres(self, solution: Solution) -> Solution:
         """The same function, with a row of coefficients for each centre of `bound`."""
 
@@ -123,7 +127,8 @@ class Training(ABC):
     def expansion(self, solution: Solution) -> Expansion:
         """The fitted function. It keeps only the centres that it needs."""
         solution = self._on_centres(solution)
-        coefficients, explicit, constant = solution.coefficients, {}, 0.0
+        explicit: dict[int, Floats] = {}
+        coefficients, constant = solution.coefficients, 0.0
         needed = np.flatnonzero(abs(coefficients).sum(axis=1))
         needed = needed if len(needed) else np.arange(1)
         if solution.feature_weights is not None:

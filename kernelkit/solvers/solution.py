@@ -36,7 +36,8 @@ class Solution:
     intercepts : b for each output
     feature_weights : w = Φᵀc, if the solver has worked with the operator's explicit features Φ.
         It is more exact than c, so the part of f that comes from Φ is taken as φ(x)·w.
-    error : the measure that the solver holds against `tol`, for the worst output
+    error : the measure that the solver holds against `tol`, for the worst output; inside a
+        solver, maybe one for each output
     beats_constant : false if `tol` is missed by so much that a constant may fit as well, by the
         solver's own objective
     iterations : the number of the solver's steps; or one number for each output
@@ -45,6 +46,16 @@ class Solution:
     coefficients: Any
     intercepts: Floats
     feature_weights: Floats | None = None
-    error: float = 0.0
+    error: Any = 0.0
     beats_constant: bool = True
     iterations: Any = 1
+
+    def combined(self, mix: Floats, offsets: Any = 0.0) -> "Solution":
+        """The function f(x) @ mix + offsets, whose outputs are combinations of this one's."""
+        return Solution(
+            coefficients=None if self.coefficients is None else self.coefficients @ mix,
+            intercepts=self.intercepts @ mix + offsets,
+            feature_weights=None if self.feature_weights is None else self.feature_weights @ mix,
+            error=self.error,
+            iterations=self.iterations,
+        )

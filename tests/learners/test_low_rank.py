@@ -15,8 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
 from kernelkit.data import batches, sampling
-from kernelkit.model import landmarks
-from kernelkit.model import fitted
+from kernelkit.model import fitted, landmarks
 from tests.expressions import assert_close, laplacian, random_kernel, rbf, squared_distances
 
 LEARNERS = [kk.Nystroem, kk.KernelRidge, kk.KernelPCA]

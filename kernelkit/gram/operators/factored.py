@@ -27,13 +27,13 @@ class FactoredGram(Gram):
 
     def feature_weights(self, coefficients: Floats) -> Floats:
         """The w for which Φw = Kc."""
-        return (coefficients.T @ self._stored * self.streamed.signs).T
+        return (coefficients.T @ self._stored * self.streamed.signs).T  # type: ignore[no-any-return]
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        return self._stored[rows] * self.streamed.signs @ self._stored[columns].T
+        return self._stored[rows] * self.streamed.signs @ self._stored[columns].T  # type: ignore[no-any-return]
 
     def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        return self._stored[rows] @ (V.T @ self._stored[columns] * self.streamed.signs).T
+        return self._stored[rows] @ (V.T @ self._stored[columns] * self.streamed.signs).T  # type: ignore[no-any-return]
 
     @cached_property
     def _stored(self) -> Floats:

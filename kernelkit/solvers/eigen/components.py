@@ -24,9 +24,9 @@ from kernelkit.tuning.pipeline import (
 
 
 class Wanted(NamedTuple):
-    """A `count` of components or, if that is 0, at least enough to hold a `share` of the trace."""
+    """A `number` of components or, if that is 0, at least enough to hold a `share` of the trace."""
 
-    count: int
+    number: int
     share: float = 0.0
 
 
@@ -57,10 +57,10 @@ def principal_components(
     """The directions along which the weighted rows vary most."""
     if isinstance(gram, FactoredGram):
         features = gram.streamed.carrying(weights, gram.streamed.rows.targets)
-        return _of_features(features, wanted.count or features.width, settings)
+        return _of_features(features, wanted.number or features.width, settings)
     centred = CentredGram(store_unless_narrow(gram, PCA_USUAL_PASSES), weights)
-    if wanted.count:
-        pairs = leading_eigenpairs(centred, wanted.count, **settings._asdict())
+    if wanted.number:
+        pairs = leading_eigenpairs(centred, wanted.number, **settings._asdict())
     else:
         pairs = eigenpairs_holding(centred, wanted.share, **settings._asdict())
     roots, lengths = centred.roots[:, None], np.sqrt(pairs.values)

@@ -146,7 +146,7 @@ class ConjugateGradients:
             self.report(share_done(1.0, history[-1], self.tol))
             if len(history) % 10 == 0 and self._is_hopeless(columns, history, smooth_x):
                 break
-        return smooth_x
+        return smooth_x  # type: ignore[no-any-return]
 
     def _is_hopeless(self, columns: Indices, history: list[float], step: Floats) -> bool:
         """Whether the residual has sunk into rounding, or all but stopped falling."""

@@ -51,7 +51,7 @@ class ShiftedSystem(NamedTuple):
         return ShiftedSystem(self.gram, self.alphas[columns], self.right[:, columns])
 
     def product(self, X: Floats) -> Floats:
-        return self.gram.matmul(X) + self.alphas * X
+        return self.gram.matmul(X) + self.alphas * X  # type: ignore[no-any-return]
 
     def residual(self, X: Floats) -> Floats:
         return self.right - self.product(X)
@@ -107,8 +107,8 @@ def precondition_and_solve(
             del lower, invert
     for alpha in sorted(set(alphas[unsolved].tolist())):
         columns = unsolved[alphas[unsolved] == alpha]
-        for invert in _exact_inverses(gram, alpha):
-            solved = solver.run(columns, Stage(invert, RIDGE_REFINEMENT_STEPS, is_exact=True))
+        for inverse in _exact_inverses(gram, alpha):
+            solved = solver.run(columns, Stage(inverse, RIDGE_REFINEMENT_STEPS, is_exact=True))
             if not len(columns := columns[~solved]):
                 break
 
