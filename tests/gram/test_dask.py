@@ -21,7 +21,7 @@ from kernelkit.data.table import Table
 from kernelkit.gram.backends.dask import symmetric
 from kernelkit.kernels.binding import bind_kernel
 from kernelkit.model import landmarks
-from kernelkit.model.backend import open_backend
+from kernelkit.model.backend import DaskBackend
 from tests.clusters import two_workers
 from tests.expressions import assert_close, random_kernel, squared_distances
 from tests.learners.test_low_rank import data
@@ -118,7 +118,7 @@ def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
     kernel, oracle = random_kernel(rng, 4, 2)
     kernel, K = kernel + kk.Laplacian(), oracle(X, X, X) + kk.Laplacian()(X)
     V, rows, columns = rng.standard_normal((130, 3)), rng.permutation(130)[:70], np.arange(5, 99)
-    with open_backend("dask") as backend:
+    with DaskBackend() as backend:
         gram = backend.gram(bind_kernel(kernel.resolve(X), Table(X)))
         assert_close(gram.matmul(V), K @ V, 1e-11)
         assert_close(gram.matmul(V[:70, 0], rows, rows), K[rows][:, rows] @ V[:70, 0], 1e-11)
@@ -161,7 +161,7 @@ def test_threads_of_one_fit_share_the_client_and_the_rows(client, monkeypatch):
     monkeypatch.setattr(cluster_module.Cluster, "_scatter", lambda *a: sent.append(1) or send(*a))
     monkeypatch.setattr("kernelkit.gram.backends.dask.operator.DASK_REMOTE_TIME", 0)
     X, kernel = data(50)[0], kk.RBF(gamma=0.3)
-    with open_backend("dask") as backend, ThreadPoolExecutor(4) as pool:
+    with DaskBackend() as backend, ThreadPoolExecutor(4) as pool:
         products = [*pool.map(backend.gram(bind_kernel(kernel, Table(X))).matmul, X.T)]
     assert_close(np.column_stack(products), kernel(X) @ X)
     assert len(sent) == 1
@@ -289,7 +289,7 @@ def test_blocks_are_read_once_if_there_is_room_to_keep_them(client, room, monkey
             file.write("x")
         return block
 
-    monkeypatch.setattr("kernelkit.gram.backends.dask.rows._KEPT_SHARE", 0.25 if room else 1e-9)
+    monkeypatch.setattr("kernelkit.gram.backends.dask.rows.DASK_KEPT_SHARE", 0.25 if room else 1e-9)
     (X, y), model = data(1000), kk.KernelRidge(kk.RBF(gamma=0.2), rank=200)
     fitted = on_dask(model).fit(da.from_array(X, chunks=(100, 4)).map_blocks(read, meta=X[:0]), y)
     assert_close(fitted.predict(X), model.fit(X, y).predict(X), 1e-6)
