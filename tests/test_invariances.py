@@ -26,7 +26,7 @@ from tests.hard_inputs import oracles
 MET = "met tol"
 WITHIN_ROUNDING = "met tol as far as rounding lets the oracle tell"
 WARNED = "warned"
-REFUSED = "refused an overflow"
+REFUSED = "refused what float64 cannot hold"
 UNJUDGED = "fitted where the oracle overflows"
 
 EPSILON = np.finfo(float).eps
@@ -389,6 +389,10 @@ def fit_and_check(problem, K, error):
             outputs = oracles.outputs(model, new)
     except kk.NonFiniteKernelError:
         if not overflows:
+            raise
+        return Result(REFUSED)
+    except ValueError as refusal:
+        if "better than a constant" not in str(refusal):
             raise
         return Result(REFUSED)
     assert np.isfinite(outputs).all()

@@ -10,6 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from kernelkit.arrays import Floats
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
+from kernelkit.model.column_weights import column_weights
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
 from kernelkit.model.training import Training
@@ -78,6 +79,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
         self.progress = progress
         self.random_state = random_state
         self.backend = backend
+
+    @property
+    def coef_(self) -> Floats:
+        """For a linear kernel, the weight of each column of X; a row a target, if y had them."""
+        return self._shaped(column_weights(self).T).T
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to one target, or to a column for each of several."""

@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import attrs
 import numpy as np
 from sklearn.base import OutlierMixin
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.binding import BoundRows
 from kernelkit.kernels.validation import SHARE, checked
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_one_class
+from kernelkit.solvers.qp.solve import QPSolution
+from kernelkit.tuning.svm import ONE_CLASS_MARGIN
 
 
 class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
@@ -22,7 +26,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
     Parameters
     ----------
     kernel : any kernel
-    nu : at most this share of the weight is left outside, and at least it is on support vectors
+    nu : at most this share of the weight is left outside, and at least it is on support vectors.
+        Rows on the edge are inside.
     tol : the KKT gap allowed; in units of ν Σw max k(x, x), if that is below 1
     solver : "auto" or "smo" for block SMO; "cvxopt" for that library's interior-point method
     indefinite : "raise", "clip" or "allow" a kernel that is refuted on the training rows
@@ -84,4 +89,29 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
             gram = self._gram_for(training, len(learners))
             for learner, nu in zip(learners, shares, strict=True):
                 found = solve_one_class(gram, training.weights, nu, training.settings)
-                learner._keep_solutions(training, found, offset_=-found.intercepts)
+                learner._keep_region(training, found)
+
+    def _keep_region(self, training: ExactTraining, found: QPSolution) -> None:
+        public = {"intercept_": found.intercepts, "offset_": -found.intercepts}
+        if found.feature_weights is not None:
+            training, found = _recentred(training, found)
+        self._keep_solutions(training, found, **public)
+
+
+def _recentred(training: ExactTraining, found: QPSolution) -> tuple[ExactTraining, QPSolution]:
+    """The same function, with its explicit terms measured from the rows' mean.
+
+    Far from the origin, such a term is so large that its rounding would hide the others.
+    """
+    assert isinstance(training.bound, BoundRows)
+    explicit = training.expansion(found).explicit
+    shifts = training.bound.recentred(training.weights).shifts or {}
+    shifts = {place: shift for place, shift in shifts.items() if place in explicit}
+    if not shifts:
+        return training, found
+    training = attrs.evolve(training, bound=attrs.evolve(training.bound, shifts=shifts))
+    function = training.expansion(attrs.evolve(found, intercepts=np.zeros(1)))
+    values = function(training.sample.table)[:, 0]
+    edge = values[found.coefficients[:, 0] < training.weights].min(initial=values.max())
+    margin = ONE_CLASS_MARGIN * max(abs(edge), np.median(np.abs(values)))
+    return training, attrs.evolve(found, intercepts=np.array([margin - edge]))

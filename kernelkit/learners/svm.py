@@ -4,14 +4,12 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats
 from kernelkit.data.distinct import Groups
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.stored import store_if_faster
-from kernelkit.kernels.binding import BoundRows
-from kernelkit.kernels.dot_product import Linear
+from kernelkit.model.column_weights import column_weights
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import KernelLearner
 from kernelkit.model.pairs import libsvm_layout
@@ -28,15 +26,8 @@ class SupportVectorMachine(KernelLearner):
 
     @property
     def coef_(self) -> Any:
-        """For the kernel `Linear()`, the normal of each hyperplane, as scikit-learn's."""
-        check_is_fitted(self)
-        if self.kernel_ != Linear():
-            raise AttributeError("coef_ exists only for the kernel Linear(); see explain()")
-        fitted = self._expansion
-        if fitted.explicit:
-            return fitted.explicit[0].T.copy()
-        assert isinstance(fitted.bound, BoundRows)
-        return fitted.coefficients.T @ fitted.bound.points.table.values
+        """For a linear kernel, the normal of each hyperplane, in the units of X's columns."""
+        return column_weights(self)
 
     @staticmethod
     def _gram_for(training: Training, fits: int) -> Gram:
@@ -61,26 +52,21 @@ class SupportVectorMachine(KernelLearner):
 
     def _keep_solutions(self, training: ExactTraining, found: QPSolution, **more: Any) -> None:
         """Store a fit in scikit-learn's layout."""
-        groups, table, classifies = (
-            training.groups,
-            training.examples.source,
-            training.classes is not None,
-        )
+        groups, table = training.groups, training.examples.source
+        classifies = training.classes is not None
         solution = found if classifies else attrs.evolve(found, iterations=int(found.iterations[0]))
         classes = training.targets if classifies else np.zeros(len(groups.leaders), np.intp)
         packed = libsvm_layout(found.coefficients, classes)
         chosen = np.flatnonzero(np.count_nonzero(packed, axis=0)[groups.group_of])
         chosen = chosen[np.argsort(classes[groups.group_of[chosen]], kind="stable")]
         support, own = groups.members[chosen], groups.group_of[chosen]
-        self.keep(
-            training,
-            solution,
-            support_=support.astype(np.int32),
-            support_vectors_=training.users_rows(table, support),
-            n_support_=np.bincount(classes[own], minlength=classes.max() + 1).astype(np.int32),
-            dual_coef_=packed[:, own] * groups.shares[chosen],
-            intercept_=training.intercepts(solution),
-            objective_=found.objectives,
-            shape_fit_=table.values.shape,
-            **more,
-        )
+        attributes = {
+            "support_": support.astype(np.int32),
+            "support_vectors_": training.users_rows(table, support),
+            "n_support_": np.bincount(classes[own], minlength=classes.max() + 1).astype(np.int32),
+            "dual_coef_": packed[:, own] * groups.shares[chosen],
+            "intercept_": training.intercepts(solution),
+            "objective_": found.objectives,
+            "shape_fit_": table.values.shape,
+        }
+        self.keep(training, solution, **attributes | more)

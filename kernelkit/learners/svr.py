@@ -10,10 +10,15 @@ from kernelkit.arrays import Floats
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
 from kernelkit.learners.svm import SupportVectorMachine
+from kernelkit.model import advice
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_regression
+from kernelkit.tuning.svm import SVR_FAR_TARGET, SVR_POOR_SCORE
+
+DEFAULT_C = 1.0
+DEFAULT_EPSILON = 0.1
 
 
 class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
@@ -49,8 +54,8 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     def __init__(
         self,
         kernel: Kernel = DEFAULT_KERNEL,
-        C: float = 1.0,
-        epsilon: float = 0.1,
+        C: float = DEFAULT_C,
+        epsilon: float = DEFAULT_EPSILON,
         *,
         tol: float = 1e-3,
         solver: str = "auto",
@@ -93,3 +98,21 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
                 learner._keep_solutions(training, found)
                 if next_C:
                     start = self._carried(found.coefficients, weights, C, next_C)
+            if len(learners) == 1:
+                learners[0]._warn_of_target_scale(training)
+
+    def _warn_of_target_scale(self, training: ExactTraining) -> None:
+        """The defaults suit targets of about 1. Say so if they have made the model a constant."""
+        spread = float(training.targets.std())
+        if self.epsilon == DEFAULT_EPSILON and 0 < spread < self.epsilon:
+            cause = f"smaller than epsilon={self.epsilon:g}"
+        elif self.C == DEFAULT_C and spread > SVR_FAR_TARGET * self.C * training.weights.mean():
+            cause = f"far beyond what C={self.C:g} lets the model reach"
+        else:
+            return
+        if self._training_score(training) < SVR_POOR_SCORE:
+            advice.warn(
+                f"The target's scale, a standard deviation of {spread:.2g}, is {cause}, so the "
+                f"model is nearly a constant. Set C={spread:.1g} and epsilon={spread / 10:.1g}, or "
+                "standardize y with scikit-learn's TransformedTargetRegressor."
+            )

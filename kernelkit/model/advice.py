@@ -10,6 +10,7 @@ from scipy import sparse
 
 from kernelkit.arrays import evenly_spaced
 from kernelkit.data.sparse_columns import take_columns, used_columns
+from kernelkit.data.table import Table
 from kernelkit.gram.operators.linear import LinearGram
 from kernelkit.gram.plan import Metric
 from kernelkit.kernels.base import Kernel
@@ -76,10 +77,23 @@ def why_unconverged(training: Training) -> str:
     sizes = [np.abs(bind_kernel(term, rows).gram().diagonal()).max() for term in terms]
     if max(sizes) < ADVICE_LARGE_VALUE:
         return "the problem is ill-conditioned for that tol:"
+    term = terms[np.argmax(sizes)]
     return (
-        f"the scale of the data makes {abbreviated(terms[np.argmax(sizes)])} as large as "
-        f"{max(sizes):.1e}, so rounding hides its detail: use .standardized() on it, or"
+        f"the scale of the data makes {abbreviated(term)} as large as {max(sizes):.1e}"
+        f"{_largest_column(term, rows)}, so rounding hides its detail: "
+        "use .standardized() on it, or"
     )
+
+
+def _largest_column(term: Kernel, rows: Table) -> str:
+    """In brackets, the column with the largest numbers that a term reads, if there is one."""
+    used = term._columns_used(rows)
+    entries = sparse.coo_array((rows if used is None else rows.select(sorted(used))).values)
+    if term._is_pairwise or not entries.nnz:
+        return ""
+    largest = np.nan_to_num(np.abs(entries.data)).argmax()
+    position = int(entries.col[largest] if used is None else sorted(used)[entries.col[largest]])
+    return f" ({rows.describe(position)} reaches {entries.data[largest]:.1e})"
 
 
 def least_variance(training: Training) -> float:
@@ -98,7 +112,9 @@ def least_variance(training: Training) -> float:
 def dominant_column(training: Training) -> str | None:
     """A column that makes nearly all of a distance which other columns are meant to share in."""
     bound = training.bound
-    for primitive in bound.plan.primitives if isinstance(bound, BoundRows) else ():
+    if not isinstance(bound, BoundRows):
+        return None
+    for primitive in bound.plan.primitives:
         if primitive.measure in (Metric.SQUARED_DISTANCE, Metric.MANHATTAN):
             table = bound.points.view(primitive.view)
             rows = table.values[:: max(1, len(table) // ADVICE_ROWS)]

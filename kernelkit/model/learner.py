@@ -105,6 +105,11 @@ class KernelLearner(FittedModel, BaseEstimator):  # type: ignore[misc]
     def keep(self, training: Training, solution: Solution, **attributes: Any) -> Self:
         """Store the fitted function, with `kernel_`, `converged_`, `n_iter_` and `attributes`."""
         tol = training.settings.tol
+        if not solution.beats_constant:
+            raise ValueError(
+                f"{type(self).__name__} finds no model that is better than a constant in float64. "
+                f"Most likely {advice.why_unconverged(training)} {self.cure}."
+            )
         if not solution.error <= tol:
             advice.warn(
                 f"{type(self).__name__} stopped with {self.error_name} of {solution.error:.2g}, "
@@ -186,19 +191,22 @@ class KernelLearner(FittedModel, BaseEstimator):  # type: ignore[misc]
         """A default width follows the largest column. That is no fault if the fit is good."""
         if (column := advice.dominant_column(training)) is None:
             return
-        rows, targets = training.sample.table, training.examples.targets
-        rows = rows.take(evenly_spaced(len(rows), ADVICE_SCORED_ROWS))
-        truth, predicted = np.asarray(targets[rows.origins]), self.predict(rows)
-        if training.classes is None:
-            score = r2_score(truth, predicted)
-        else:
-            score = accuracy_score(training.classes[truth], predicted)
+        score = self._training_score(training)
         if score < ADVICE_GOOD_SCORE:
             advice.warn(
                 f"{column} makes nearly all of each distance, so the kernel hardly sees the other "
                 f"columns, and the fit scores only {score:.2f} on its own rows. Use "
                 ".standardized() on the kernel, or scale the columns first."
             )
+
+    def _training_score(self, training: Training) -> float:
+        """The accuracy or R² on a sample of the training rows."""
+        rows, targets = training.sample.table, training.examples.targets
+        rows = rows.take(evenly_spaced(len(rows), ADVICE_SCORED_ROWS))
+        truth, predicted = np.asarray(targets[rows.origins]), self.predict(rows)
+        if training.classes is None:
+            return float(r2_score(truth, predicted))
+        return float(accuracy_score(training.classes[truth], predicted))
 
 
 def seed_from(random_state: Any) -> int:

@@ -77,10 +77,9 @@ class LargeColumns:
         """The kernel's matrix, with other features in place of these columns."""
         return bind(self.terms.plan_with(self.columns, features), Points(self.terms.points.table))
 
-    def first_cap(self, row_weights: Floats, scale: float) -> float:
-        """A cap that outweighs both the rest of the kernel and a loss on that `scale`."""
-        rest = self.gram_with(self.features[:, :0]).diagonal()
-        return float(row_weights @ np.abs(rest)) + tuning.LARGE_FIRST_CAP * scale
+    def rest_trace(self, row_weights: Floats) -> float:
+        """The weighted trace of the kernel without these columns."""
+        return float(row_weights @ np.abs(self.gram_with(self.features[:, :0]).diagonal()))
 
     def step(self, row_weights: Floats, weights: Floats, total: float = 0.0) -> ProximalStep:
         """The step from `weights`, with ρ = `row_weights`, for coefficients that sum to `total`."""
@@ -91,7 +90,7 @@ class LargeColumns:
         inverse = solve_triangular(np.linalg.qr(stacked, mode="r"), identity)
         # Centring takes total · centre out of Φᵀc, so the penalty is measured from there.
         prior = total * (self.centre @ self.directions + mean)
-        base = inverse.T @ (prior - weights)
+        base = inverse.T @ (prior - weights.T).T
         offsets = features @ (weights + inverse @ base)
         return ProximalStep(self, weights, total, mean, inverse, base, features @ inverse, offsets)
 

@@ -67,6 +67,11 @@ QP_ALONE_SHARE = 0.3
 #: Beyond so many problems, most of a point's coefficients are zeros, so they are stored as sparse.
 QP_DENSE_UP_TO = 10
 
+#: If a fit ends worse than a constant, and that is within this share of the optimum, the constant
+#: is returned. If it is further off, float64 has hidden what there is to learn, and the fit is
+#: refused.
+QP_NEARLY_OPTIMAL = 0.05
+
 #: The learners' default `tol`, which suits residuals of about 1.
 QP_USUAL_TOL = 1e-3
 
@@ -107,7 +112,7 @@ ONE_CLASS_SAMPLE_TOL = 100
 
 #: The edge of a one-class region is moved outwards by this share of its level, and by so many times
 #: the noise. That covers the rounding of a long sum in any order, and of distances from norms.
-ONE_CLASS_MARGIN = 1e-12
+ONE_CLASS_MARGIN = 1e-13
 ONE_CLASS_NOISE_MARGIN = 32
 
 #: Columns are capped if one's sum of squares is so many times what is harmless. From there on, that
@@ -127,7 +132,10 @@ LARGE_COLLINEAR_CUTOFF = 1e-13
 
 #: The first cap, as a multiple of the targets' scale. A step leaves about the inverse of it of the
 #: error in the weights, and a larger cap slows SMO down.
-LARGE_FIRST_CAP = 100
+PROXIMAL_FIRST_CAP = 100
+
+#: Ridge's cap is at least this multiple of the rest of the kernel, so that each step gains a digit.
+PROXIMAL_RIDGE_CAP = 10
 
 #: The share of `tol` that the rounding of capped columns may take.
 LARGE_ROUNDING_SHARE = 0.01
@@ -167,3 +175,9 @@ VOTE_COPIES = 4
 
 #: The table of pairs is kept for so many class counts, which is enough for a few models in turn.
 VOTE_KEPT_COUNTS = 4
+
+#: A target whose standard deviation is so many times SVR's default cost is out of its reach.
+SVR_FAR_TARGET = 100
+
+#: A fit whose R² on its own rows is below this is nearly a constant.
+SVR_POOR_SCORE = 0.25

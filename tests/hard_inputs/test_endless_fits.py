@@ -17,13 +17,31 @@ CONSTANTS = {kk.SVC: 1, kk.SVR: 0.9, kk.KernelRidge: 1 / 3}
 @each(kk.SVC)
 @each_container
 def test_cubic_kernel_far_from_the_origin(make, container):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     X, y = rng.normal(100, 1, (80, 2)), rng.integers(2, size=80)
-    model = make(kk.Polynomial(degree=3), tol=1e-3)
+    model, K = make(kk.Polynomial(degree=3), tol=1e-3), (X.astype(np.longdouble) @ X.T + 1) ** 3
     if warning := oracles.fit_noting_warning(model, container(X), y):
         assert "scale of the data" in warning
+        assert_nearly_optimal(model, K, y)
     else:
-        assert_optimal(model, (X.astype(np.longdouble) @ X.T + 1) ** 3, y)
+        assert_optimal(model, K, y)
+
+
+def test_a_constant_is_returned_where_it_is_the_optimum_and_rounding_hides_that():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(100, 1, (80, 2)), rng.integers(2, size=80)
+    model = kk.SVC(kk.Polynomial(degree=3))
+    assert oracles.fit_noting_warning(model, X, y)
+    primal = oracles.primal_and_dual(model, (X.astype(np.longdouble) @ X.T + 1) ** 3, y)[0]
+    assert primal <= 2 * np.bincount(y).min() + 0.1
+
+
+def assert_nearly_optimal(model, K, y):
+    """A fit that warns has still gained most of what the dual bound allows over a constant."""
+    primal, dual, _ = oracles.primal_and_dual(model, K, y)
+    constant = 2 * model.C * np.unique(y, return_counts=True)[1].min()
+    assert primal < constant
+    assert primal - dual < 0.25 * (constant - dual)
 
 
 @each(kk.SVC)
@@ -36,18 +54,20 @@ def test_one_column_dwarfs_the_others(make, container):
 
 @each(kk.SVC)
 def test_huge_cost_on_overlapping_classes(make):
-    assert_optimal_or_warned_of_the_cost(make(kk.Linear(), C=1e10, tol=1e-3), *blobs())
+    X, y = blobs()
+    assert_optimal(make(kk.Linear(), C=1e10, tol=1e-3).fit(X, y), X.astype(np.longdouble) @ X.T, y)
 
 
 def test_huge_cost_where_rounding_is_about_as_large_as_tol():
-    assert_optimal_or_warned_of_the_cost(kk.SVC(kk.Linear(), C=1e10), *blobs(2000))
+    X, y = blobs(2000)
+    assert_optimal(kk.SVC(kk.Linear(), C=1e10).fit(X, y), X.astype(np.longdouble) @ X.T, y)
 
 
-def assert_optimal_or_warned_of_the_cost(model, X, y):
-    if warning := oracles.fit_noting_warning(model, X, y):
-        assert "lower C" in warning
-    else:
-        assert_optimal(model, X.astype(np.longdouble) @ X.T, y)
+def test_huge_cost_where_rounding_is_larger_than_tol():
+    X, y = blobs(columns=2)
+    model = kk.SVC(kk.Polynomial(degree=2), C=1e11)
+    assert "lower C" in oracles.fit_noting_warning(model, X, y)
+    assert_nearly_optimal(model, (X.astype(np.longdouble) @ X.T + 1) ** 2, y)
 
 
 @each(kk.SVC)

@@ -104,5 +104,5 @@ def test_several_targets_are_refused():
 
 def test_a_warning_gives_the_gap_in_the_units_of_tol():
     X, t = wavy()
-    warning = fit_noting_warning(kk.SVR(kk.Polynomial(degree=2), C=100, epsilon=0), X, t * 1e-12)
-    assert float(re.search(r"gap of (\S+), above tol=0.001", warning)[1]) > 0.001
+    warning = fit_noting_warning(kk.SVR(C=1e-6, epsilon=0, tol=1e-17), X, t * 1e-6)
+    assert float(re.search(r"gap of (\S+), above tol=1e-17", warning)[1]) > 1e-17

@@ -10,7 +10,7 @@ from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.jit.compiler import compile_function, subroutine
 from kernelkit.solvers.qp.problem import Box, Problems
-from kernelkit.tuning.svm import QP_RESIDUAL_DRIFT
+from kernelkit.tuning.svm import QP_NEARLY_OPTIMAL, QP_NOISY_GAP, QP_RESIDUAL_DRIFT
 
 
 class Measures(NamedTuple):
@@ -58,10 +58,9 @@ def measure_point(
     """The fields of `Measures`."""
     least = loosely_least = -np.inf
     greatest = loosely_greatest = np.inf
-    largest_beta = largest_rounding = variance = free_sum = free_weight = 0.0
+    largest_beta = variance = free_sum = free_weight = 0.0
     for k in range(size):
         largest_beta = max(largest_beta, abs(beta[k]))
-        largest_rounding = max(largest_rounding, rounding[k])
     for k in range(size):
         r, width = residual[k], upper[k] - lower[k]
         least = max(least, r) if beta[k] < upper[k] else least
@@ -74,19 +73,24 @@ def measure_point(
         if can_rise and can_fall:
             free_sum += width * r
             free_weight += width
-        variance += rounding[k] * beta[k] * largest_rounding * beta[k]
+        variance += rounding[k] * beta[k] * beta[k]
     if free_weight:
         b = free_sum / free_weight
     elif abs(loosely_least + loosely_greatest) < np.inf:
         b = (loosely_least + loosely_greatest) / 2
     else:
         b = loosely_least if loosely_greatest == np.inf else loosely_greatest
-    twice_objective = total = 0.0
+    twice_objective = total = largest_rounding = 0.0
     for k in range(size):
-        twice_objective -= beta[k] * (targets[k] + (residual[k] - b))  # r − b cancels less
+        excess = residual[k] - b
+        twice_objective -= beta[k] * (targets[k] + excess)  # it cancels less than r does
         total += beta[k]
+        # A point that is far beyond the margin stays there, however noisy its residual is.
+        if beta[k] != 0 or not excess * excess > QP_NOISY_GAP**2 * rounding[k] * variance:
+            largest_rounding = max(largest_rounding, rounding[k])
+    noise = math.sqrt(largest_rounding * variance)
     objective = (twice_objective - b * total) / 2
-    return least - greatest, math.sqrt(variance), b, max(b, least), objective
+    return least - greatest, noise, b, max(b, least), objective
 
 
 def measure(
@@ -97,13 +101,19 @@ def measure(
     return Measures(*compiled(beta, residual, targets, *box, rounding, len(beta)))
 
 
+def fixed_sum(beta: Floats) -> float:
+    """Σβ; and exactly 0 if that is only rounding."""
+    total = float(beta.sum())
+    return total if abs(total) > 1e-11 * np.abs(beta).sum() else 0.0
+
+
 class Iterate:
     """A feasible point of one problem, with its residual and its measures in float64."""
 
     def __init__(self, gram: Gram, problem: Problems, start: Floats) -> None:
         self.gram = gram.subset(problem.points)
         self.targets, self.box = problem.targets, problem.box
-        self.total = float(start.sum())
+        self.total = fixed_sum(start)
         self.rounding = self.gram.rounding()
         self.beta, self.residual = np.zeros(len(start)), self.targets.copy()
         self.measures = self._measure(self.beta, self.residual)
@@ -143,16 +153,31 @@ class Iterate:
     def beats_constant(self, tol: float) -> bool:
         """Whether the primal objective, noise included, is no worse than the best constant's.
 
-        The objective is ½‖f‖² + bΣβ + Σ max(lower · excess, upper · excess). By duality, its least
-        value for f = 0 is the greatest tᵀβ.
+        The objective is ½‖f‖² + bΣβ + Σ max(lower · excess, upper · excess).
         """
         box, measures = self.box, self.measures
         excess = self.residual - measures.intercept
         penalty = measures.objective + self.targets @ self.beta
         loss = np.maximum(box.lower * excess, box.upper * excess).sum()
-        constant = self.targets @ box.filled(np.argsort(-self.targets), self.total)
-        slack = (tol - measures.noise) * box.widths.sum()
-        return bool(penalty + measures.intercept * self.total + loss <= constant + slack)
+        primal = penalty + measures.intercept * self.total + loss
+        slack = tol * box.widths.sum() - measures.noise * np.linalg.norm(box.widths)
+        return bool(primal <= self._best_constant().objective + slack)
+
+    def become_constant(self) -> bool:
+        """Go to f = 0, if the dual objective shows that to be nearly optimal. Says if it went."""
+        constant, zeros = self._best_constant(), np.zeros_like(self.beta)
+        dual_bound = -self.measures.objective - self.measures.noise * np.linalg.norm(self.beta)
+        is_feasible = not self.box.feasible(zeros, self.total).any()
+        if not (is_feasible and dual_bound >= (1 - QP_NEARLY_OPTIMAL) * constant.objective):
+            return False
+        self.beta, self.residual = zeros, self.targets
+        self.measures = self.measures._replace(intercept=constant.intercept, objective=0.0)
+        return True
+
+    def _best_constant(self) -> Measures:
+        """Its intercept and primal objective. By duality, the latter is the greatest tᵀβ."""
+        beta = self.box.filled(np.argsort(-self.targets), self.total)
+        return self._measure(beta, self.targets)._replace(objective=self.targets @ beta)
 
     def _measure(self, beta: Floats, residual: Floats) -> Measures:
         return measure(beta, residual, self.targets, self.box, self.rounding)

@@ -16,7 +16,7 @@ from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.solvers.large_columns import LargeColumns, ProximalStep, largest_cap
 from kernelkit.solvers.qp.alternation import Alternation
 from kernelkit.solvers.qp.dual import Duals, store_for_smo
-from kernelkit.solvers.qp.optimality import Iterate, Measures
+from kernelkit.solvers.qp.optimality import Iterate, Measures, fixed_sum
 from kernelkit.solvers.qp.problem import Problems
 from kernelkit.solvers.solution import Settings
 from kernelkit.tuning import svm as tuning
@@ -37,11 +37,13 @@ class Proximal:
 
     def __init__(self, large: LargeColumns, problem: Problems, beta: Floats, tol: float) -> None:
         self.large, self.problem, self.tol = large, problem, tol
-        self.total = float(beta.sum()) * (abs(beta.sum()) > 1e-9 * np.abs(beta).sum())
+        self.total = fixed_sum(beta)
         self.beta = problem.box.feasible(beta, self.total)
         self.weights = np.zeros(large.features.shape[1])
         self.sizes = np.bincount(problem.points, problem.box.widths)
-        self.cap = large.first_cap(self.sizes, _target_scale(problem, tol))
+        # The first cap outweighs both the rest of the kernel and the loss.
+        scale = tuning.PROXIMAL_FIRST_CAP * _target_scale(problem, tol)
+        self.cap = large.rest_trace(self.sizes) + scale
         self.smo_steps = 0
 
     @classmethod

@@ -108,9 +108,13 @@ def _finish(duals: Duals, number: int) -> _Finished:
         outcome["steps"] += proximal.smo_steps
     else:
         point, weights = Alternation(duals, number).finish(), None
+    is_solved = errors(point.measures._asdict()) <= tol
+    beats_constant = is_solved or point.beats_constant(tol)
+    if not beats_constant and point.become_constant():
+        beats_constant, weights = True, None
     duals.beta[span] = point.beta
     duals.outcomes[number] = (*point.measures, outcome["steps"], outcome["time"])
-    return _Finished(number, weights, bool(errors(outcome) <= tol) or point.beats_constant(tol))
+    return _Finished(number, weights, bool(beats_constant))
 
 
 def _feature_weights(gram: Gram, coefficients: Any, finished: list[_Finished]) -> Floats | None:

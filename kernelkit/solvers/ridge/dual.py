@@ -38,6 +38,7 @@ def solve_dual(problem: RidgeProblem, settings: Settings) -> Solution:
     right = np.tile(weighted.project((targets - mean) * roots), repeats)
 
     feature_weights, steps, errors = None, 1, np.full(len(alphas), EPSILON)
+    beats_constant = True
     if (features := weighted.features()) is not None:
         z, feature_weights = solve_by_svd(features, right, alphas)
     else:
@@ -46,6 +47,8 @@ def solve_dual(problem: RidgeProblem, settings: Settings) -> Solution:
         solver = ConjugateGradients(system, system.right, settings.tol, settings.report)
         precondition_and_solve(solver, system, settings._replace(method=method))
         z, steps, errors = solver.solution * scales, max(1, solver.steps), solver.errors()
+        if not errors.max() <= settings.tol:
+            beats_constant = _beats_constant(system, solver.solution, settings.tol)
 
     coefficients, intercepts = weighted.project(z) * roots, np.tile(mean, repeats)
     if isinstance(weighted, CentredGram):
@@ -55,8 +58,16 @@ def solve_dual(problem: RidgeProblem, settings: Settings) -> Solution:
         intercepts=intercepts,
         feature_weights=feature_weights,
         error=errors,
+        beats_constant=beats_constant,
         iterations=steps,
     )
+
+
+def _beats_constant(system: ShiftedSystem, z: Floats, tol: float) -> bool:
+    """Whether ‖t − Az‖² + αzᵀAz, with all that rounding could add, is at most ‖t‖², which is 1."""
+    fitted = system.gram.matmul(z)
+    misfit = np.linalg.norm(system.right - fitted, axis=0) + system.noise(z)
+    return bool((misfit**2 + system.alphas * (z * fitted).sum(axis=0) <= 1 + tol).all())
 
 
 def _choose_method(gram: Gram, alphas: Floats, method: str) -> tuple[Gram, str]:

@@ -11,6 +11,7 @@ from kernelkit.runtime.threads import spans, team
 from kernelkit.solvers.ridge.dual import solve_dual
 from kernelkit.solvers.ridge.primal import solve_primal
 from kernelkit.solvers.ridge.problem import RidgeProblem
+from kernelkit.solvers.ridge.proximal import solve_with_large_columns
 from kernelkit.solvers.solution import Settings, Solution
 
 
@@ -32,6 +33,8 @@ def ridge_path(problem: RidgeProblem, settings: Settings) -> list[Solution]:
         found = solve_primal(problem, problem.gram.streamed, settings)
     else:
         found = solve_dual(problem, settings)
+        if not np.max(found.error) <= settings.tol:
+            found = solve_with_large_columns(problem, settings) or found
     return [_part(found, own) for own in spans(problem.alphas.size, problem.alphas.shape[1])]
 
 
