@@ -9,6 +9,7 @@ The only allowance beyond `tol` is for rounding in that matrix's entries.
 """
 
 import itertools
+import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
+from kernelkit.tuning.svm import ONE_CLASS_MARGIN
 from tests.expressions import random_kernel
 from tests.hard_inputs import oracles
 
@@ -231,11 +233,12 @@ def check_svr(model, problem, *rest):
     return check_program(model, problem, *rest, **program, unit=np.ptp(t[bounds > 0]))
 
 
-def check_one_class(model, problem, K, *rest):
+def check_one_class(model, problem, K, error, outputs):
+    error = error + ONE_CLASS_MARGIN * np.abs(K)  # by which the edge is moved outwards
     weights, total = problem.weights, model.nu * problem.weights.sum()
     program = {"lower": 0, "upper": weights, "total": total, "aims": np.zeros(2)}
     unit = total * K.diagonal()[weights > 0].max()
-    return check_program(model, problem, K, *rest, **program, unit=unit)
+    return check_program(model, problem, K, error, outputs, **program, unit=unit)
 
 
 def check_ridge(model, problem, K, error, outputs):
@@ -383,7 +386,8 @@ def fit_and_check(problem, K, error):
     overflows = not np.abs(K).max() < 1e140
     model = problem.kind(problem.kernel, **problem.settings)
     try:
-        with threadpool_limits(problem.threads):
+        with threadpool_limits(problem.threads), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=UserWarning)  # advice on scaling the data
             X, new = problem.container(problem.X), problem.container(problem.new)
             warning = oracles.fit_noting_warning(model, X, problem.y, sample_weight=problem.weights)
             outputs = oracles.outputs(model, new)

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices, Mask
+from kernelkit.data.batches import Batch, Rows
 from kernelkit.data.labels import Names
 from kernelkit.data.moments import (
     Extremes,
@@ -90,6 +91,29 @@ class WholeRows(TrainingRows):
 
     def fold(self, measure: Callable[[Table, Floats], R], merge: Callable[[R, R], R]) -> R:
         return measure(self.table, self.weights)
+
+
+@attrs.frozen(eq=False)
+class BatchedRows(TrainingRows):
+    """Rows that come in batches, after some `steps`. Each fold is a pass over them."""
+
+    rows: Rows
+    steps: tuple[Map, ...] = ()
+
+    def after(self, step: Map) -> TrainingRows:
+        return BatchedRows(self.rows, (*self.steps, step))
+
+    def fold(self, measure: Callable[[Table, Floats], R], merge: Callable[[R, R], R]) -> R:
+        return self.rows.fold(_measure_after, merge, self.steps, measure)
+
+
+def _measure_after(
+    batch: Batch, steps: tuple[Map, ...], measure: Callable[[Table, Floats], R]
+) -> R:
+    table = batch.table
+    for step in steps:
+        table = step(table)
+    return measure(table, batch.weights)
 
 
 def _summarise(choose: Choice | None, table: Table, weights: Floats) -> Summary:

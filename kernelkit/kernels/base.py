@@ -12,8 +12,9 @@ from scipy import sparse
 
 from kernelkit import kernels
 from kernelkit.arrays import Floats
+from kernelkit.data.batches import Batch, Rows
 from kernelkit.data.read import read_table
-from kernelkit.data.summaries import TrainingRows, WholeRows
+from kernelkit.data.summaries import BatchedRows, TrainingRows, WholeRows
 from kernelkit.data.table import Column, Table
 from kernelkit.data.targets import read_numbers, read_weights
 from kernelkit.errors import NotAKernelError
@@ -201,6 +202,12 @@ class Kernel(ABC):
             return self
         return self._learn(WholeRows(table, np.ones(len(table)) if weights is None else weights))
 
+    def _resolve_in_batches(self, rows: Rows) -> Kernel:
+        """As `resolve` on all rows. Each part that learns from them takes a pass or two."""
+        if self._extent.size > 1 and any(part._columns_chosen for part in self._walk()):
+            rows.fold(_check_batch, max, self)
+        return self._learn(BatchedRows(rows))
+
     def _learn(self, rows: TrainingRows) -> Kernel:
         """This kernel with all that depends on the training rows filled in."""
         if not (rules := self._widths_to_learn()):
@@ -262,6 +269,11 @@ class Kernel(ABC):
 
     def _gram(self, X: Any, Y: Any) -> Gram:
         return kernels.arguments.gram_between(self, X, Y)
+
+
+def _check_batch(batch: Batch, kernel: Kernel) -> int:
+    kernel._check_numbers(batch.table)
+    return len(batch.table)
 
 
 def _is_operand(value: Any) -> bool:

@@ -74,8 +74,3 @@ class Precomputed(Kernel):
 
     def _doubt(self) -> str:
         return "a matrix says nothing of other rows"
-
-
-def has_users_values(kernel: Kernel) -> bool:
-    """Whether some values come from the user, who may have computed them in float32."""
-    return kernel._has_user_values

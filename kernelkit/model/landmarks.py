@@ -11,7 +11,6 @@ from kernelkit.data.table import Table
 from kernelkit.gram.operators.wide import WideFactor
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import BoundKernel, BoundRows, bind_kernel
-from kernelkit.kernels.opaque import has_users_values
 from kernelkit.mercer.check import MAX_ROWS
 from kernelkit.mercer.proof import doubts
 from kernelkit.mercer.search import is_positive, precision_of
@@ -136,7 +135,7 @@ class _Space:
         linear = centred and isinstance(bound, BoundRows) and is_affine(bound.plan)
         moved = bound.recentred(weights) if centred else bound
         affine = linear or not positive or moved is not bound
-        return cls(moved, affine, int(linear), has_users_values(kernel), seed)
+        return cls(moved, affine, int(linear), kernel._has_user_values, seed)
 
     def basis(
         self, pool: Sample, count: int, crowds: bool = False, report: Report = silent

@@ -18,7 +18,6 @@ from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.gram.operators.streamed import Columns, Rounding, StreamedFeatures
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.binding import BoundKernel
-from kernelkit.kernels.streamed import resolve_in_batches
 from kernelkit.model.examples import Examples
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.landmarks import LandmarkRequest, Landmarks, choose_landmarks
@@ -86,7 +85,7 @@ def prepare_low_rank(examples: Examples, request: Request, rank: int) -> LowRank
         check_square(kernel, read_table(examples.X))
     used = kernel._columns_used(first)
     sampler = Sampler(rows, used, not kernel._is_pairwise, settings.seed)
-    resolved = resolve_in_batches(kernel, rows)
+    resolved = kernel._resolve_in_batches(rows)
 
     wanted = LandmarkRequest(
         rank,
