@@ -61,6 +61,13 @@ class Gram(ABC):
         """A vector ρ such that rounding moves the entry (i, j) by about √(ρᵢρⱼ)."""
         return EPSILON * np.abs(self.diagonal())
 
+    def precision(self) -> float:
+        """The epsilon of the type that a symmetric matrix's values came in, as a user's may differ.
+
+        Unlike `rounding`, it does not limit how exactly a problem on those values can be solved.
+        """
+        return EPSILON
+
     def mirrors(self, count: int) -> bool:
         """Whether a symmetric product with `count` columns gains from using each entry twice."""
         return True

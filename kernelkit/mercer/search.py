@@ -7,9 +7,11 @@ import numpy as np
 import scipy.linalg
 
 from kernelkit.arrays import Floats, Indices
+from kernelkit.gram.precision import precision_of_values
 from kernelkit.kernels.base import Kernel
 from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import extreme_eigenpairs
+from kernelkit.tuning.eigen import PRECISION_SAMPLE
 from kernelkit.tuning.kernels import MERCER_OUR_PRECISION, MERCER_USERS_PRECISION
 
 
@@ -71,6 +73,10 @@ def _among(matrix: Floats, rows: Indices) -> Floats:
 def _allowance(matrix: Floats, precision: float, centred: bool) -> float:
     """How far below 0 rounding can move an eigenvalue."""
     norm = float(scipy.linalg.norm(matrix.ravel(), check_finite=False))
+    if precision == MERCER_USERS_PRECISION:  # they may even be float16
+        precision = max(
+            precision, precision_of_values(matrix[:PRECISION_SAMPLE, :PRECISION_SAMPLE])
+        )
     with np.errstate(over="ignore"):
         if not centred or np.array_equal(matrix.astype(np.float32), matrix):
             return precision * norm

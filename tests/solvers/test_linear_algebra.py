@@ -5,6 +5,7 @@ import pytest
 import scipy.linalg
 
 from kernelkit.gram.operators.stored import StoredGram
+from kernelkit.solvers.eigen.davidson import davidson
 from kernelkit.solvers.eigen.solve import leading_eigenpairs
 from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import eigh
@@ -61,8 +62,8 @@ def test_ridge_solution(spectrum, method):
 @pytest.mark.parametrize("spectrum", SPECTRA)
 def test_leading_eigenpairs(spectrum, count, method):
     K = matrix_with(spectrum)
-    pairs = leading_eigenpairs(StoredGram(K), count, tol=1e-9, method=method)
-    assert pairs.converged
+    pairs = leading_eigenpairs(StoredGram(K), count, Settings(1e-9, method))
+    assert pairs.residual <= 1e-9
     assert_close(pairs.values, SPECTRA[spectrum][:count], 1e-10)
     assert_close(pairs.vectors.T @ pairs.vectors, np.eye(count), 1e-10)
     assert_close(K @ pairs.vectors, pairs.vectors * pairs.values, 1e-8)
@@ -107,3 +108,13 @@ def test_shifted_factor_refuses_an_indefinite_matrix():
 def test_eigh_keeps_the_workspace_within_32_bits(size, driver, monkeypatch):
     monkeypatch.setattr(scipy.linalg, "eigh", lambda matrix, driver, **_: (driver, None))
     assert eigh(np.broadcast_to(0.0, (size, size)))[0] == driver
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_start_vectors_that_lack_the_leading_one(spectrum, monkeypatch):
+    gram = StoredGram(matrix_with(spectrum))
+    monkeypatch.setattr(gram, "precision", lambda: np.finfo(float).eps)
+    monkeypatch.setattr(gram, "_block", None)
+    pairs = davidson(gram, 3, Settings(1e-4), start=BASIS[:, 1:9])
+    assert pairs.residual <= 1e-4
+    assert_close(pairs.values, SPECTRA[spectrum][:3], 1e-6)

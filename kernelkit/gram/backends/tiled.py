@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kernelkit.arrays import Floats, Indices, Matrix
+from kernelkit.arrays import EPSILON, Floats, Indices, Matrix, evenly_spaced
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.planned import PlannedGram, pairwise
-from kernelkit.gram.plan import Plan
+from kernelkit.gram.plan import Opaque, Plan
 from kernelkit.gram.points import Points
+from kernelkit.gram.precision import precision_of_values
 from kernelkit.runtime.threads import checkpoint, spans
+from kernelkit.tuning.eigen import PRECISION_SAMPLE
 from kernelkit.tuning.smo import (
     TILED_ENTRY_COST,
     TILED_SIDE,
@@ -35,6 +37,14 @@ class TiledGram(PlannedGram):
         side = min((measure.tile_side for measure in plan.opaque), default=TILED_SIDE)
         crowding = max(1, len(plan.primitives) / TILED_USUAL_PRIMITIVES)
         self.side = max(TILED_SMALLEST_SIDE, int(side / crowding**0.5))
+
+    def precision(self) -> float:
+        worst = EPSILON
+        for primitive, (x, _) in zip(self.plan.primitives, self.sides, strict=True):
+            if isinstance(primitive.measure, Opaque):
+                own = x[evenly_spaced(len(self), PRECISION_SAMPLE)]
+                worst = max(worst, precision_of_values(primitive.measure.block(own, own)))
+        return worst
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         block = np.empty((len(rows), len(columns)))

@@ -24,6 +24,9 @@ class WeightedGram(Gram):
     def rounding(self) -> Floats:
         return self.gram.rounding() * self.weights
 
+    def precision(self) -> float:
+        return self.gram.precision()
+
     def features(self) -> Floats | None:
         features = self.gram.features()
         return None if features is None else self.project(features * self.roots[:, None])

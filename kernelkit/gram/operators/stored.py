@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from kernelkit.arrays import Floats, Indices
+from kernelkit.arrays import Floats, Indices, evenly_spaced
 from kernelkit.gram.compiled import Job
 from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.gram.operator import Gram
+from kernelkit.gram.precision import precision_of_values
 from kernelkit.runtime import memory
 from kernelkit.runtime.jit.records import DoubleMatrix, Record, compile_entry
 from kernelkit.runtime.jit.spin_pool import Task
 from kernelkit.runtime.threads import run_all, spans
 from kernelkit.tuning.costs import FIRST_TOUCH_COST, READ_COST
+from kernelkit.tuning.eigen import PRECISION_SAMPLE
 from kernelkit.tuning.smo import (
     STORED_ALWAYS_FROM_COST,
     STORED_FEWEST_TASK_ROWS,
@@ -34,6 +36,12 @@ class StoredGram(Gram):
 
     def diagonal(self) -> Floats:
         return self.matrix.diagonal().copy()
+
+    def precision(self) -> float:
+        if self.source is not None:
+            return self.source.precision()
+        sample = evenly_spaced(len(self), PRECISION_SAMPLE)
+        return precision_of_values(self.block(sample, sample))
 
     def features(self) -> Floats | None:
         return None if self.source is None else self.source.features()

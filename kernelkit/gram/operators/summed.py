@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from kernelkit.arrays import Floats, Indices
+import numpy as np
+
+from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.gram.operators.planned import PlannedGram
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
@@ -16,6 +18,12 @@ class SummedGram(PlannedGram):
     ) -> None:
         super().__init__(plan, left, right)
         self.terms, self.cost = terms, sum(term.cost for term in terms)
+
+    def precision(self) -> float:
+        """Each term's counts by its share of the trace."""
+        inexact = [term for term in self.terms if term.precision() > EPSILON]
+        error = sum(term.precision() * np.abs(term.diagonal()).sum() for term in inexact)
+        return max(EPSILON, float(error and error / np.abs(self.diagonal()).sum()))
 
     def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         block = self.terms[0]._block(rows, columns, mirrored)

@@ -12,12 +12,20 @@ from kernelkit.gram.operators.factored import FactoredGram
 from kernelkit.gram.operators.stored import store_unless_narrow
 from kernelkit.gram.operators.streamed import Residuals, StreamedFeatures
 from kernelkit.runtime.threads import team
+from kernelkit.solvers.eigen.davidson import davidson
 from kernelkit.solvers.eigen.dense import dense
-from kernelkit.solvers.eigen.eigenpairs import Eigenpairs, judged
+from kernelkit.solvers.eigen.eigenpairs import Eigenpairs, above_rounding
 from kernelkit.solvers.eigen.solve import FEATURE_CUTOFF, eigenpairs_holding, leading_eigenpairs
 from kernelkit.solvers.linalg.dense import eigh, extreme_eigenpairs
 from kernelkit.solvers.linalg.svd import significant_svd
 from kernelkit.solvers.solution import Settings, Solution
+from kernelkit.tuning.eigen import (
+    COVARIANCE_MOST_PASSES,
+    COVARIANCE_USUAL_PASSES,
+    PILOT_EIGEN_PASSES,
+    PILOT_EIGEN_TOL,
+    covariance_block,
+)
 from kernelkit.tuning.pipeline import (
     PCA_USUAL_PASSES,
 )
@@ -60,9 +68,9 @@ def principal_components(
         return _of_features(features, wanted.number or features.width, settings)
     centred = CentredGram(store_unless_narrow(gram, PCA_USUAL_PASSES), weights)
     if wanted.number:
-        pairs = leading_eigenpairs(centred, wanted.number, **settings._asdict())
+        pairs = leading_eigenpairs(centred, wanted.number, settings)
     else:
-        pairs = eigenpairs_holding(centred, wanted.share, **settings._asdict())
+        pairs = eigenpairs_holding(centred, wanted.share, settings)
     roots, lengths = centred.roots[:, None], np.sqrt(pairs.values)
     coefficients = centred.project(pairs.vectors) * roots / lengths
     return Components(
@@ -86,9 +94,7 @@ def _of_features(features: StreamedFeatures, count: int, settings: Settings) -> 
         _, mean, triangle = features.scatter()
         features = attrs.evolve(features, centre=mean[: features.width])
         _, roots, directions = significant_svd(triangle[:, : features.width], FEATURE_CUTOFF)
-        pairs = Eigenpairs(roots**2, directions.T, directions.T * roots**2, EPSILON, 1, True).first(
-            count
-        )
+        pairs = Eigenpairs(roots**2, directions.T, directions.T * roots**2, EPSILON, 1).first(count)
         trace = float(roots @ roots)
     else:
         features = features.centred()[0]
@@ -114,7 +120,20 @@ def _covariance_eigenpairs(
     covariance = _Covariance(features)
     if features.signs.min() < 0:
         return _indefinite_eigenpairs(covariance, features.signs, count)
-    return dense(covariance, count, settings.tol)
+    block, reading = covariance_block(count), features.reading_cost()
+    affordable = (features.covariance_cost() + reading) / (features.product_cost(block) + reading)
+    pays = affordable > COVARIANCE_USUAL_PASSES and len(features) > 2 * len(features.pilot.table)
+    iterates = pays if settings.method == "auto" else settings.method == "krylov"
+    if iterates and 2 * block < features.width:
+        start = np.random.default_rng(settings.seed).standard_normal((features.width, block))
+        loose = Settings(PILOT_EIGEN_TOL, seed=settings.seed)
+        pilot = _Covariance(features.on(features.pilot))
+        start = davidson(pilot, block, loose, start, PILOT_EIGEN_PASSES).vectors
+        most = int(2 * affordable) if settings.method == "auto" else COVARIANCE_MOST_PASSES
+        pairs = davidson(covariance, count, settings, start, min(most, COVARIANCE_MOST_PASSES))
+        if pairs.residual <= settings.tol:
+            return pairs
+    return dense(covariance, count)
 
 
 def _indefinite_eigenpairs(covariance: Gram, signs: Floats, count: int) -> Eigenpairs:
@@ -124,7 +143,7 @@ def _indefinite_eigenpairs(covariance: Gram, signs: Floats, count: int) -> Eigen
     signed = root * signs[:, None]
     values, vectors = extreme_eigenpairs(lambda: root.T @ signed, len(signs), count)
     vectors = signed @ vectors / np.sqrt(values.clip(min=1e-300))
-    return judged(covariance, values, vectors, vectors * values, 0.0, 1, 1.0)
+    return above_rounding(covariance, Eigenpairs(values, vectors, vectors * values, 0.0, 1))
 
 
 class _Covariance(Gram):

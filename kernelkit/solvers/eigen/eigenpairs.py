@@ -1,10 +1,14 @@
 """What every eigensolver returns."""
 
+from typing import NamedTuple
+
 import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
+from kernelkit.solvers.linalg.precision import given_noise
+from kernelkit.tuning.eigen import EIGENVALUE_ROUNDING
 
 
 @attrs.frozen(eq=False)
@@ -21,7 +25,6 @@ class Eigenpairs:
     images: Floats
     residual: float
     iterations: int
-    converged: bool
     directions: Floats | None = None
 
     def first(self, count: int) -> "Eigenpairs":
@@ -33,17 +36,28 @@ class Eigenpairs:
         )
 
 
-def noise_of(gram: Gram) -> float:
-    """The size of the eigenvalues that rounding alone can make."""
-    return 8 * float(gram.rounding().sum())
+class Noise(NamedTuple):
+    """The size of the eigenvalues that rounding alone can make.
+
+    Attributes
+    ----------
+    computed : our own rounding, which also limits how small a residual can get
+    given : that of values which the user has supplied in float32 or float16; else 0
+    """
+
+    computed: float
+    given: float
+
+    @classmethod
+    def of(cls, gram: Gram) -> "Noise":
+        """That of a symmetric matrix."""
+        return cls(EIGENVALUE_ROUNDING * float(gram.rounding().sum()), given_noise(gram))
 
 
-def judged(
-    gram: Gram, values: Floats, vectors: Floats, images: Floats, residual: float, passes: int,
-    tol: float,
-) -> Eigenpairs:  # fmt: skip
-    """Drop the pairs that are rounding, and count rounding into the residual."""
-    count = int(np.count_nonzero(values > noise_of(gram)))
+def above_rounding(gram: Gram, pairs: Eigenpairs) -> Eigenpairs:
+    """Drop the pairs that are only rounding, and count rounding into the residual."""
+    count = int(np.count_nonzero(pairs.values > max(Noise.of(gram))))
     if count:
-        residual = max(residual, float(np.linalg.norm(gram.rounding())) / values[0])
-    return Eigenpairs(values, vectors, images, residual, passes, bool(residual <= tol)).first(count)
+        floor = float(np.linalg.norm(gram.rounding())) / pairs.values[0]
+        pairs = attrs.evolve(pairs, residual=max(pairs.residual, floor))
+    return pairs.first(count)

@@ -4,6 +4,8 @@ import numpy as np
 
 from kernelkit.arrays import EPSILON, evenly_spaced
 from kernelkit.gram.operator import Gram
+from kernelkit.gram.operators.centred import CentredGram, WeightedGram
+from kernelkit.tuning.eigen import PRECISION_SAMPLE
 
 #: How much coarser float32 is than float64.
 COARSER = float(np.finfo(np.float32).eps) / EPSILON
@@ -24,3 +26,17 @@ def float32_operator(gram: Gram) -> tuple[Gram, float]:
 def fits_float32(gram: Gram) -> bool:
     """Whether the entries, and sums of their products, are well inside float32's range."""
     return bool(1e-12 < gram.rounding().max() / EPSILON < 1e12)
+
+
+def given_noise(gram: Gram) -> float:
+    """How far an eigenvalue may be off since the user's values are float32 or float16; else 0.
+
+    Rounding each entry by a share ε moves an eigenvalue by at most ε‖K‖_F.
+    """
+    if (precision := gram.precision()) == EPSILON:
+        return 0.0
+    if isinstance(gram, CentredGram):  # the values were rounded before they were centred
+        gram = WeightedGram(gram.gram, gram.weights)
+    sample = evenly_spaced(len(gram), PRECISION_SAMPLE)
+    norm = np.linalg.norm(gram.block(sample)) * (len(gram) / len(sample)) ** 0.5
+    return precision * float(max(norm, np.linalg.norm(gram.diagonal())))  # a sample misses outliers

@@ -54,6 +54,9 @@ class DaskGram(Gram):
     def rounding(self) -> Floats:
         return self.local.rounding()
 
+    def precision(self) -> float:
+        return self.local.precision()
+
     def linear_terms(self) -> LinearTerms | None:
         return self.local.linear_terms()
 
