@@ -54,6 +54,10 @@ DAVIDSON_MOST_GAIN = 20
 #: A spectrum is flat if the block's last Ritz value is above this share of the last wanted one.
 DAVIDSON_FLAT_RATIO = 0.9
 
+#: Above this share they lie in one cluster. A preconditioner would then fill the space with ever
+#: more of the cluster's vectors, where plain residuals single out the one that stands above them.
+DAVIDSON_CLUSTER_RATIO = 0.99
+
 #: The passes that an iteration on a streamed covariance usually takes, and the most that it gets.
 COVARIANCE_USUAL_PASSES, COVARIANCE_MOST_PASSES = 8, 40
 

@@ -15,7 +15,7 @@ def centred_basis(size, seed):
 
 
 @pytest.mark.parametrize("solver", ["auto", "krylov"])
-@pytest.mark.parametrize(("tol", "lead"), [(1e-3, 2e-3), (1e-2, 3e-2), (1e-6, 3e-6)])
+@pytest.mark.parametrize(("tol", "lead"), [(1e-3, 2e-3), (1e-2, 3e-2), (1e-8, 1e-7)])
 @pytest.mark.parametrize(("above", "ones", "rest"), [(0, 699, 0), (0, 300, 0.9), (2, 40, 0.1)])
 def test_an_eigenvalue_just_above_many_equal_ones(solver, tol, lead, above, ones, rest):
     values = np.r_[[5, 3][:above], 1 + lead, np.ones(ones), np.linspace(rest, 0, 699)][:699]

@@ -25,6 +25,7 @@ from kernelkit.solvers.lowrank.pivoted_cholesky import factor_cost, growing_fact
 from kernelkit.solvers.solution import Settings
 from kernelkit.tuning.costs import FLOP_COST
 from kernelkit.tuning.eigen import (
+    DAVIDSON_CLUSTER_RATIO,
     DAVIDSON_FACTOR_SHARE,
     DAVIDSON_FLAT_RATIO,
     DAVIDSON_GUARDS,
@@ -89,7 +90,9 @@ def davidson(
         new = residuals
         if factor is not None:
             unsettled = np.r_[np.flatnonzero(errors[:count] > settings.tol), count : len(errors)]
-            new = factor.correct(residuals[unsettled], ritz.values[unsettled])
+            new = residuals[unsettled]
+            if ritz.values[-1] < DAVIDSON_CLUSTER_RATIO * ritz.values[:count][-1]:
+                new = factor.correct(new, ritz.values[unsettled])
         probe = space.new_in_image(probe)
         is_flat = ritz.values[-1] > DAVIDSON_FLAT_RATIO * ritz.values[:count][-1]
         space.make_room(len(new) + 1, davidson_capacity(block, wide=is_flat or factor is None))
@@ -152,7 +155,7 @@ class _SearchSpace:
     def ritz_pairs(self, count: int) -> _RitzPairs:
         """The best approximations to the leading eigenpairs."""
         used = slice(self.used)
-        values, mixes = eigh(self.projected[used, used].copy())
+        values, mixes = eigh(np.tril(self.projected[used, used]))
         leading = np.ascontiguousarray(mixes.T[::-1][:count])
         vectors = combine(leading, self.basis[used])
         return _RitzPairs(values[::-1][:count], vectors, combine(leading, self.images[used]))
