@@ -22,6 +22,8 @@ from kernelkit.data.table import Table
 ALL_MERGED_UP_TO = 2**21
 KEPT_OFFERS = 2**16
 
+_Score = Callable[..., Floats]
+
 
 class Sample(NamedTuple):
     """Distinct rows, weighted so that their sums estimate those over all rows without bias.
@@ -69,7 +71,7 @@ class Sampler(NamedTuple):
     by_content: bool
     seed: int
 
-    def draw(self, size: int, turn: int, score: Callable[..., Floats], *more: Any) -> Sample:
+    def draw(self, size: int, turn: int, score: _Score, *more: Any) -> Sample:
         """At most `size` rows, with chances that follow weight × `score(table, *more)` > 0.
 
         Draws with different values of `turn` are independent.
@@ -80,17 +82,20 @@ class Sampler(NamedTuple):
             _offer, partial(_join, kept, salt), self.columns, self.by_content, score, *more
         )
         chosen, threshold = _Offers.merged(parts).best(size, salt)
-        table = self.rows.take(chosen.origins)
         weights = np.maximum(chosen.weights, threshold / chosen.scores)
+        return self.take(chosen.origins, weights, complete=not threshold)
+
+    def take(self, origins: Indices, weights: Floats, complete: bool = False) -> Sample:
+        """The sample of the rows at these positions."""
+        table = self.rows.take(origins)
         if self.columns is not None and len(self.columns) < table.width:
             table = table.reduced_to(self.columns, weights)  # a model keeps only what it reads
-        return Sample(table, weights, not threshold)
+        return Sample(table, weights, complete)
 
 
 def _offer(
-    batch: Batch, columns: set[int] | None, by_content: bool, score: Callable[..., Floats],
-    *more: Any,
-) -> list[_Offers]:  # fmt: skip
+    batch: Batch, columns: set[int] | None, by_content: bool, score: _Score, *more: Any
+) -> list[_Offers]:
     table = batch.table
     scores = score(table, *more)
     if by_content:

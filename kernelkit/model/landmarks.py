@@ -1,6 +1,7 @@
 """Choosing the landmarks of a fit at low rank, among rows that come in batches."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -17,14 +18,26 @@ from kernelkit.mercer.search import is_positive, precision_of
 from kernelkit.model.subspace import is_affine
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, silent
-from kernelkit.solvers.lowrank.landmarks import Basis, pivoted_basis, spectral_basis
+from kernelkit.solvers.linalg.dense import ratio
+from kernelkit.solvers.lowrank.landmarks import (
+    Basis,
+    Pivoting,
+    least_new_share,
+    pivoted_basis,
+    spectral_basis,
+)
+from kernelkit.tuning.eigen import (
+    LANDMARK_CANDIDATES,
+    LANDMARK_ERROR_SAMPLE,
+    LANDMARK_MISSED_SHARE,
+    LANDMARK_SCOUTS,
+)
 
-#: There are this many candidates for each landmark, or more while that takes little memory.
-CANDIDATES = 6
-SMALL_POOL = 2**22  # numbers
+#: The sample that landmarks are chosen on may always hold this many numbers.
+SMALL_POOL = 2**22
 
-_SCOUTS = 100  # landmarks whose residuals steer the choice of the candidates
-_ERROR_SAMPLE = 4096  # rows
+#: Each draw of rows has random numbers of its own. Top-ups take the last, and those after it.
+_FIRST_DRAW, _SECOND_DRAW, _ERROR_DRAW, _TOP_UP_DRAW = 0, 1, 2, 4
 
 
 @attrs.frozen
@@ -67,37 +80,41 @@ class Landmarks:
 
     def relative_error(self, sampler: Sampler) -> float:
         """An estimate of the share of the kernel's trace that the landmarks leave out."""
+        span = _Span(self.bound, self.basis)
         rows, weights, complete = self.sample
-        if not complete:  # the sample would flatter it, since the landmarks are among its rows
-            usual = np.average(np.abs(self.bound.diagonal(rows)), weights=weights) or 1.0
-            rows, weights, _ = sampler.draw(_ERROR_SAMPLE, 2, _size, self.bound, usual)
-        left = weights @ np.abs(_left_out(rows, self.bound, self.basis))
-        return float(left and left / (weights @ np.abs(self.bound.diagonal(rows)) or left))
+        if complete:
+            return span.relative_error(self.sample)
+        # The sample flatters the landmarks, which are among its rows, so other rows are drawn. If
+        # most rows lie inside the span, only a search through all of them finds the others.
+        few = evenly_spaced(len(rows), 64)
+        shares = span.missed_share(rows.take(few), LANDMARK_MISSED_SHARE)
+        outside = np.average(shares > LANDMARK_MISSED_SHARE, weights=weights[few])
+        score = span.size if outside > 0.5 else span.need
+        usual = np.average(score(rows, 0.0), weights=weights) or 1e-100
+        return span.relative_error(sampler.draw(LANDMARK_ERROR_SAMPLE, _ERROR_DRAW, score, usual))
 
 
 def choose_landmarks(kernel: Kernel, sampler: Sampler, request: LandmarkRequest) -> Landmarks:
     """Landmarks for a resolved kernel, among the rows of `sampler`."""
     rank, centred, indefinite = request.rank, request.centred, request.indefinite
     width = sampler.rows.take(np.arange(1)).width
-    size = max(CANDIDATES * rank, SMALL_POOL // max(2 * rank, 8 * width, 128))
-    pool = sampler.draw(size, 0, _even_chances, kernel)
+    size = max(LANDMARK_CANDIDATES * rank, SMALL_POOL // max(2 * rank, 8 * width, 128))
+    pool = sampler.draw(size, _FIRST_DRAW, _even_chances, kernel)
     count = min(rank, len(pool.table))
     memory.require(8 * count * (len(pool.table) + 6 * count), f"rank={rank:,}", "lower it")
     request.check(pool.table)
     bound = bind_kernel(kernel, pool.table)
     positive, definite = _definiteness(kernel, bound, pool.table, centred, indefinite)
     if definite:
-        space = _Space.of(kernel, bound, pool.weights, centred, positive, sampler.seed)
-        if not pool.complete:
-            pool = space.better_pool(pool, sampler, size, min(rank, _SCOUTS))
+        space = _Space.of(bound, pool.weights, request, positive, sampler)
+        pool, basis = space.choose(pool, size)
         chosen, bound = pool, space.bound
-        basis = space.basis(pool, rank + space.spare, request.supervised, request.report)
     else:
-        chosen = sampler.draw(rank, 1, _even_chances, kernel)
+        chosen = sampler.draw(rank, _SECOND_DRAW, _even_chances, kernel)
         own = bound.at(chosen.table).gram()
         basis = spectral_basis(own, chosen.weights, keep_negative=indefinite == "allow")
-    rows = chosen.table.take(basis.landmarks)
-    return Landmarks(pool, rows, bound.at(rows).take(np.arange(len(rows))), basis, definite)
+    span = _Span.of(bound, chosen, basis)
+    return Landmarks(pool, chosen.table.take(basis.landmarks), span.bound, basis, definite)
 
 
 def _definiteness(
@@ -118,41 +135,73 @@ class _Space:
     """How to choose landmarks for a positive kernel.
 
     A basis is `affine` if the kernel is positive only once centred, or if it loses less to rounding
-    that way. That takes up a landmark, so a plain linear kernel gets a `spare` one.
+    that way. That takes up a landmark, so for a plain linear kernel `count` is one more than asked.
     """
 
     bound: BoundKernel
     affine: bool
-    spare: int
-    maybe_single: bool
-    seed: int
+    count: int
+    request: LandmarkRequest
+    sampler: Sampler
 
     @classmethod
     def of(
-        cls, kernel: Kernel, bound: BoundKernel, weights: Floats, centred: bool, positive: bool,
-        seed: int,
-    ) -> "_Space":  # fmt: skip
-        linear = centred and isinstance(bound, BoundRows) and is_affine(bound.plan)
-        moved = bound.recentred(weights) if centred else bound
+        cls,
+        bound: BoundKernel,
+        weights: Floats,
+        request: LandmarkRequest,
+        positive: bool,
+        sampler: Sampler,
+    ) -> "_Space":
+        linear = request.centred and isinstance(bound, BoundRows) and is_affine(bound.plan)
+        moved = bound.recentred(weights) if request.centred else bound
         affine = linear or not positive or moved is not bound
-        return cls(moved, affine, int(linear), kernel._has_user_values, seed)
+        return cls(moved, affine, request.rank + int(linear), request, sampler)
 
-    def basis(
-        self, pool: Sample, count: int, crowds: bool = False, report: Report = silent
-    ) -> Basis:
-        return pivoted_basis(
-            self.bound.at(pool.table).gram(), pool.weights, count, affine=self.affine,
-            maybe_single=self.maybe_single, seed=self.seed, crowds=crowds, report=report,
-        )  # fmt: skip
+    def choose(self, pool: Sample, size: int) -> tuple[Sample, Basis]:
+        """From a first sample to a better one, in draws of `size` rows, and the basis on that."""
+        if pool.complete:
+            return pool, self._basis(pool)
+        pool = self._favouring_outliers(pool, size)
+        basis = self._basis(pool)
+        # With landmarks to spare the model should be exact, so no row at all may be left out.
+        turn = _TOP_UP_DRAW
+        while basis.exhausted and (larger := self._with_missed_rows(pool, basis, size, turn)):
+            known = np.count_nonzero(basis.matrix.any(axis=0))
+            pool, basis = larger, self._basis(larger)
+            if np.count_nonzero(basis.matrix.any(axis=0)) <= known:  # those rows were rounding
+                break
+            turn += 1
+        return pool, basis
 
-    def better_pool(self, pool: Sample, sampler: Sampler, size: int, scouts: int) -> Sample:
+    def _basis(self, pool: Sample) -> Basis:
+        request = self.request
+        pivoting = Pivoting(self.affine, self.sampler.seed, request.supervised, request.report)
+        return pivoted_basis(self.bound.at(pool.table).gram(), pool.weights, self.count, pivoting)
+
+    def _favouring_outliers(self, pool: Sample, size: int) -> Sample:
         """Draw anew, favouring the rows that a few landmarks miss: outliers and rare kinds."""
-        basis = self.basis(pool, scouts)
-        rows = pool.table.take(basis.landmarks)
-        bound = self.bound.at(rows).take(np.arange(len(rows)))
-        left, diagonal = _left_out(pool.table, bound, basis), bound.diagonal(pool.table)
-        floor = np.average(np.abs(left) + 1e-9 * np.abs(diagonal), weights=pool.weights) or 1e-100
-        return sampler.draw(size, 1, _need, bound, basis, floor)
+        gram = self.bound.at(pool.table).gram()
+        count = min(self.request.rank, LANDMARK_SCOUTS)
+        scouts = pivoted_basis(gram, pool.weights, count, Pivoting(self.affine, self.sampler.seed))
+        if scouts.exhausted:  # the search for missed rows will do the same, and more
+            return pool
+        span = _Span.of(self.bound, pool, scouts)
+        floors = span.need(pool.table, 0.0) + 1e-9 * span.size(pool.table, 0.0)
+        floor = np.average(floors, weights=pool.weights) or 1e-100
+        return self.sampler.draw(size, _SECOND_DRAW, span.need, floor)
+
+    def _with_missed_rows(self, pool: Sample, basis: Basis, size: int, turn: int) -> Sample | None:
+        """The pool and a sample of the rows outside its span; `None` if there are none."""
+        span = _Span.of(self.bound, pool, basis)
+        least = max(LANDMARK_MISSED_SHARE, least_new_share(self.bound.at(pool.table).gram()))
+        drawn = self.sampler.draw(size, turn, span.missed_share, least)
+        missed = span.missed_share(drawn.table, least) > least
+        missed &= ~np.isin(drawn.table.origins, pool.table.origins)
+        if not missed.any():
+            return None
+        origins = np.concatenate([pool.table.origins, drawn.table.origins[missed]])
+        return self.sampler.take(origins, np.concatenate([pool.weights, drawn.weights[missed]]))
 
 
 def _even_chances(table: Table, kernel: Kernel) -> Floats:
@@ -160,25 +209,45 @@ def _even_chances(table: Table, kernel: Kernel) -> Floats:
     return np.ones(len(table))
 
 
-def _size(table: Table, bound: BoundKernel, floor: float) -> Floats:
-    return np.abs(bound.diagonal(table)) + floor
+class _Span(NamedTuple):
+    """What some landmarks span in feature space, and scores by which to draw other rows."""
 
+    bound: BoundKernel
+    basis: Basis
 
-def _need(table: Table, bound: BoundKernel, basis: Basis, floor: float) -> Floats:
-    return np.abs(_left_out(table, bound, basis)) + floor
+    @classmethod
+    def of(cls, bound: BoundKernel, pool: Sample, basis: Basis) -> "_Span":
+        rows = pool.table.take(basis.landmarks)
+        return cls(bound.at(rows).take(np.arange(len(rows))), basis)
 
+    def size(self, table: Table, floor: float) -> Floats:
+        """|k(x, x)|, plus a floor."""
+        return np.abs(self.bound.diagonal(table)) + floor
 
-def _left_out(table: Table, bound: BoundKernel, basis: Basis) -> Floats:
-    """Each row's squared distance from what the landmarks span, in feature space."""
-    gram, factor, left = bound.against(table), WideFactor(basis.matrix), bound.diagonal(table)
+    def need(self, table: Table, floor: float) -> Floats:
+        """Each row's squared distance from the span, plus a floor."""
+        gram, left = self.bound.against(table), self.bound.diagonal(table)
+        factor, origin = WideFactor(self.basis.matrix), self.basis.origin
 
-    def project(span: slice) -> None:
-        block = gram.block(np.r_[span])
-        if basis.origin is not None:
-            left[span] += basis.origin[0] - 2 * block[:, 0]
-            block -= basis.origin
-        features = factor.after(block)
-        left[span] -= np.einsum("ij,ij->i", features, features)
+        def project(rows: slice) -> None:
+            block = gram.block(np.r_[rows])
+            if origin is not None:
+                left[rows] += origin[0] - 2 * block[:, 0]
+                block -= origin
+            features = factor.after(block)
+            left[rows] -= np.einsum("ij,ij->i", features, features)
 
-    factor.for_row_spans(gram, project)
-    return left
+        factor.for_row_spans(gram, project)
+        return np.abs(left) + floor
+
+    def missed_share(self, table: Table, least: float) -> Floats:
+        """That distance as a share of the row's size; but next to 0 unless it is above `least`."""
+        origin = 0.0 if self.basis.origin is None else abs(self.basis.origin[0])
+        need = self.need(table, 0.0)
+        share = ratio(need, np.maximum(self.size(table, origin), need))
+        return np.where(share > least, share, 1e-100)
+
+    def relative_error(self, sample: Sample) -> float:
+        """The share of a sample's trace that lies outside the span."""
+        left = sample.weights @ self.need(sample.table, 0.0)
+        return float(left and left / (sample.weights @ self.size(sample.table, 0.0) or left))

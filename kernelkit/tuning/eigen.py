@@ -65,6 +65,44 @@ COVARIANCE_USUAL_PASSES, COVARIANCE_MOST_PASSES = 8, 40
 #: only a start, and the sample's own error is larger.
 PILOT_EIGEN_TOL, PILOT_EIGEN_PASSES = 1e-3, 6
 
+#: The pairs of steps that L-BFGS remembers, its most steps, and the most halvings of one.
+LBFGS_MEMORY, LBFGS_MOST_STEPS, LBFGS_MOST_HALVINGS = 10, 500, 30
+
+#: The pivots drawn at a time. Larger blocks suit BLAS, but more of their pivots are alike.
+PIVOTS_FIRST_BLOCK, PIVOTS_LARGEST_BLOCK = 32, 160
+
+#: The share of its residual that a pivot must keep beside the others in its block.
+PIVOTS_KEPT_SHARE = 0.05
+
+#: The sample that landmarks are chosen on has at least this many rows for each.
+LANDMARK_CANDIDATES = 6
+
+#: The landmarks whose residuals steer the draw of that sample. They cost a pass over all rows.
+LANDMARK_SCOUTS = 100
+
+#: The rows from which the landmarks' error is estimated.
+LANDMARK_ERROR_SAMPLE = 4096
+
+#: The most pivots among which the best are picked, which takes cubic time.
+LANDMARK_SHORTLIST = 1200
+
+#: The columns of one task, in the products among those pivots.
+LANDMARK_PANEL = 128
+
+#: About the kernel values from which the density of the rows is estimated.
+LANDMARK_CROWD_SAMPLE = 2**20
+
+#: A share of the trace that is next to nothing: below it, rounding would pick the best pivots.
+LANDMARK_FAINT_SHARE = 1e-6
+
+#: The share of k(x, x) that must be new in a landmark, to stand clear of rounding; and the same in
+#: epsilons, for values that a user gives in a shorter type.
+LANDMARK_LEAST_NEW, LANDMARK_LEAST_NEW_IN_EPSILONS = 1e-13, 16
+
+#: A row is outside the landmarks' span if more than this share of k(x, x) is. A projection is
+#: less exact than the factor that it comes from, so this is well above `LANDMARK_LEAST_NEW`.
+LANDMARK_MISSED_SHARE = 1e-10
+
 
 def davidson_block(count: int) -> int:
     """The Ritz pairs to hold. The spare ones widen the gap that sets the rate of convergence."""

@@ -7,8 +7,7 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices
 from kernelkit.runtime.threads import checkpoint
 from kernelkit.solvers.linalg.dense import ratio
-
-_MEMORY, _MOST_STEPS, _MOST_HALVINGS = 10, 500, 30
+from kernelkit.tuning.eigen import LBFGS_MEMORY, LBFGS_MOST_HALVINGS, LBFGS_MOST_STEPS
 
 #: From some of the problems and a row for each, to their values and gradients.
 Objective = Callable[[Indices, Floats], tuple[Floats, Floats]]
@@ -23,14 +22,14 @@ def minimize_rows(objective: Objective, start: Floats, lower: Floats, tol: float
     value, gradient = objective(live, x)
     history: list[tuple[Floats, Floats]] = []
     scale = ratio(np.full(len(x), 0.1), np.linalg.norm(gradient, axis=1))
-    for _ in range(_MOST_STEPS):
+    for _ in range(LBFGS_MOST_STEPS):
         free = (x > lower[live]) | (gradient < 0)
         direction = -_apply_inverse_hessian(history, scale, gradient * free) * free
         # A bounded step can't leap to where the kernel overflows, or has faded to 0.
         direction /= np.abs(direction).max(axis=1, keepdims=True).clip(min=1)
         new, new_value, new_gradient = x.copy(), value.copy(), gradient.copy()
         trying = np.arange(len(x))
-        for halving in range(_MOST_HALVINGS):
+        for halving in range(LBFGS_MOST_HALVINGS):
             checkpoint()
             step = direction[trying] / 2**halving
             long_enough = np.abs(step).max(axis=1) > tol
@@ -42,15 +41,13 @@ def minimize_rows(objective: Objective, start: Floats, lower: Floats, tol: float
             promised = np.minimum(np.vecdot(gradient[trying], trial - x[trying]), 0)
             good = values < value[trying] + 1e-4 * promised
             done, trying = trying[good], trying[~good]
-            new[done], new_value[done], new_gradient[done] = (
-                trial[good],
-                values[good],
-                gradients[good],
-            )
+            new[done] = trial[good]
+            new_value[done] = values[good]
+            new_gradient[done] = gradients[good]
         s, y = new - x, new_gradient - gradient
         convex = np.vecdot(s, y) > 0
         scale = np.where(convex, ratio(np.vecdot(s, y), np.vecdot(y, y)), 2 * scale)
-        history = [*history[1 - _MEMORY :], (s * convex[:, None], y * convex[:, None])]
+        history = [*history[1 - LBFGS_MEMORY :], (s * convex[:, None], y * convex[:, None])]
         result[live], moving = new, s.any(axis=1)
         if not moving.any():
             break

@@ -7,20 +7,20 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram, WeightedGram
 from kernelkit.tuning.eigen import PRECISION_SAMPLE
 
-#: How much coarser float32 is than float64.
+#: How many times larger float32 error is than that of float64.
 COARSER = float(np.finfo(np.float32).eps) / EPSILON
 
 
 def float32_operator(gram: Gram) -> tuple[Gram, float]:
     """The float32 operator and the error of its entries on a sample; else `gram` and 0."""
-    coarse = gram.in_float32()
-    if coarse is None:
+    in_float32 = gram.in_float32()
+    if in_float32 is None:
         return gram, 0.0
     sample = evenly_spaced(len(gram), 64)
     exact = gram.block(sample, sample)
-    error = np.abs(coarse.block(sample, sample) - exact).max()
+    error = np.abs(in_float32.block(sample, sample) - exact).max()
     scale = np.abs(exact).max()
-    return (coarse, max(error / 4, 1e-8 * scale)) if error < 1e-4 * scale else (gram, 0.0)
+    return (in_float32, max(error / 4, 1e-8 * scale)) if error < 1e-4 * scale else (gram, 0.0)
 
 
 def fits_float32(gram: Gram) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from kernelkit.arrays import Floats, Indices, evenly_spaced
+from kernelkit.arrays import EPSILON, Floats, Indices, evenly_spaced
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import WeightedGram
 from kernelkit.runtime.progress import Report, silent
@@ -14,13 +14,14 @@ from kernelkit.runtime.threads import run_all, spans, threaded_blas
 from kernelkit.solvers.linalg.dense import eigh
 from kernelkit.solvers.linalg.precision import fits_float32
 from kernelkit.solvers.lowrank.pivoted_cholesky import growing_pivots
-
-#: A landmark adds nothing but rounding if less than this share of k(x, x) is new in it.
-_NOTHING_NEW, _NOTHING_NEW_IN_FLOAT32 = 1e-13, 2e-6
-
-_MOST_SHORTLISTED = 1200  # pivots; choosing among them takes cubic time
-_PANEL = 128  # columns
-_FAINT = 1e-6  # a share of the trace, below which rounding would make that choice
+from kernelkit.tuning.eigen import (
+    LANDMARK_CROWD_SAMPLE,
+    LANDMARK_FAINT_SHARE,
+    LANDMARK_LEAST_NEW,
+    LANDMARK_LEAST_NEW_IN_EPSILONS,
+    LANDMARK_PANEL,
+    LANDMARK_SHORTLIST,
+)
 
 
 class Basis(NamedTuple):
@@ -41,57 +42,75 @@ class Basis(NamedTuple):
     exhausted: bool
 
 
-def pivoted_basis(
-    gram: Gram, weights: Floats, count: int, *, affine: bool, maybe_single: bool, seed: int,
-    crowds: bool = False, report: Report = silent,
-) -> Basis:  # fmt: skip
-    """At most `count` landmarks by randomly pivoted Cholesky.
+class Pivoting(NamedTuple):
+    """How to choose landmarks.
 
-    An `affine` basis spans only the differences between them, so its columns sum to 0, and the
-    kernel need be positive only once centred. `maybe_single` says that the entries may have been
-    computed in float32. With `crowds`, rows that have many neighbours are favoured.
+    Attributes
+    ----------
+    affine : span only the differences between them. The basis's columns then sum to 0, and the
+        kernel need be positive only once centred.
+    crowds : favour rows that have many neighbours
     """
-    first = [_central_point(gram, weights)] if affine else []
-    space = _Differences(gram, first[0]) if affine else gram
+
+    affine: bool
+    seed: int
+    crowds: bool = False
+    report: Report = silent
+
+
+def pivoted_basis(gram: Gram, weights: Floats, count: int, pivoting: Pivoting) -> Basis:
+    """At most `count` landmarks by randomly pivoted Cholesky."""
+    first = [_central_point(gram, weights)] if pivoting.affine else []
+    space = _Differences(gram, first[0]) if pivoting.affine else gram
     wanted = min(count, len(gram)) - len(first)
     pivots = np.arange(len(gram))
     if count < len(gram):
-        pivots = _choose(WeightedGram(space, weights), wanted, crowds, seed, report)
-    # Random pivots reveal the rank poorly, so the landmarks are factored anew, largest pivot first.
-    scales = space.rounding()[pivots]
-    pivots, scales = pivots[scales > 0], (scales[scales > 0] / np.finfo(float).eps) ** -0.5
-    scales *= np.linspace(1, 0.9, len(scales))  # ties go to the earlier, and not by rounding
-    rank = 0
-    if len(pivots):
-        corner = space.block(pivots, pivots)
-        least = _NOTHING_NEW
-        if maybe_single and _is_single(gram.block(pivots[:64], pivots)):
-            least = _NOTHING_NEW_IN_FLOAT32
-        corner *= scales
-        corner *= scales[:, None]
-        if corner.diagonal().max() > least:
-            with threaded_blas(len(corner)):
-                upper, order, rank, _ = lapack.dpstrf(corner.T, tol=least, overwrite_a=True)
-                inverse = np.triu(lapack.dtrtri(upper[:rank, :rank], overwrite_c=True)[0])
+        pivots = _choose(WeightedGram(space, weights), wanted, pivoting)
+    pivots, matrix = _orthonormalised(space, pivots, least_new_share(gram))
+    rank = len(pivots)
     if not rank:
         return _empty_basis(gram, first)
+    landmarks, origin = np.array([*first, *pivots], dtype=np.intp), None
+    if pivoting.affine:
+        matrix = np.vstack([-matrix.sum(axis=0), matrix])
+        origin = gram.block(landmarks[:1], landmarks)[0]
+    return Basis(landmarks, matrix, np.ones(rank), origin, rank < wanted)
+
+
+def least_new_share(gram: Gram) -> float:
+    """A landmark adds nothing but rounding if less than this share of k(x, x) is new in it."""
+    return max(LANDMARK_LEAST_NEW, LANDMARK_LEAST_NEW_IN_EPSILONS * gram.precision())
+
+
+def _orthonormalised(gram: Gram, pivots: Indices, least: float) -> tuple[Indices, Floats]:
+    """The pivots that add at least that share, and the inverse of their Cholesky factor.
+
+    Random pivots reveal the rank poorly, so they are factored anew, largest pivot first.
+    """
+    sizes = gram.rounding()[pivots] / EPSILON
+    pivots, scales = pivots[sizes > 0], sizes[sizes > 0] ** -0.5
+    scales *= np.linspace(1, 0.9, len(scales))  # ties go to the earlier, and not by rounding
+    if not len(pivots):
+        return pivots, np.empty((0, 0))
+    corner = gram.block(pivots, pivots)
+    corner *= scales
+    corner *= scales[:, None]
+    if corner.diagonal().max() <= least:
+        return pivots[:0], np.empty((0, 0))
+    with threaded_blas(len(corner)):
+        upper, order, rank, _ = lapack.dpstrf(corner.T, tol=least, overwrite_a=True)
+        inverse = np.triu(lapack.dtrtri(upper[:rank, :rank], overwrite_c=True)[0])
     kept = order[:rank] - 1
     inverse *= scales[kept, None]
-    landmarks = np.array([*first, *pivots[kept]], dtype=np.intp)
-    if not affine:
-        return Basis(landmarks, inverse, np.ones(rank), None, rank < wanted)
-    matrix, origin = (
-        np.vstack([-inverse.sum(axis=0), inverse]),
-        gram.block(landmarks[:1], landmarks),
-    )
-    return Basis(landmarks, matrix, np.ones(rank), origin[0], rank < wanted)
+    return pivots[kept], inverse
 
 
-def _choose(gram: WeightedGram, count: int, crowds: bool, seed: int, report: Report) -> Indices:
+def _choose(gram: WeightedGram, count: int, pivoting: Pivoting) -> Indices:
     """Random pivots: more than `count` if that is cheap, and then the best of them."""
-    tilt = _towards_crowds(gram) if crowds else None
-    most = min(len(gram), max(count, min(2 * count, _MOST_SHORTLISTED)))
-    if count >= _MOST_SHORTLISTED and fits_float32(gram):
+    seed, report = pivoting.seed, pivoting.report
+    tilt = _towards_crowds(gram) if pivoting.crowds else None
+    most = min(len(gram), max(count, min(2 * count, LANDMARK_SHORTLIST)))
+    if count >= LANDMARK_SHORTLIST and fits_float32(gram):
         for _, pivots in growing_pivots(gram, count, True, seed, tilt):
             report(len(pivots) / count)
         if len(pivots) == count:  # else what is left is too faint for float32
@@ -99,7 +118,7 @@ def _choose(gram: WeightedGram, count: int, crowds: bool, seed: int, report: Rep
     trace = gram.diagonal().sum()
     for factor, pivots in growing_pivots(gram, most, False, seed, tilt):
         report(len(pivots) / max(1, most))
-        if len(pivots) >= count and factor.gain * count < _FAINT * trace:
+        if len(pivots) >= count and factor.gain * count < LANDMARK_FAINT_SHARE * trace:
             return pivots[:count]
     return pivots if len(pivots) <= count else pivots[_most_useful(factor.rows, pivots, count)]
 
@@ -110,7 +129,7 @@ def _towards_crowds(gram: WeightedGram) -> Callable[[Floats], Floats]:
     A target is usually rougher than the kernel, and then a landmark does most good where many rows
     share it. The powers come from trials on regression sets.
     """
-    sample = evenly_spaced(len(gram), min(256, max(32, 2**20 // len(gram))))
+    sample = evenly_spaced(len(gram), min(256, max(32, LANDMARK_CROWD_SAMPLE // len(gram))))
     diagonal, block = gram.gram.diagonal(), gram.gram.block(sample)
     units = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
     block *= units
@@ -129,12 +148,13 @@ def _most_useful(rows: Floats, pivots: Indices, count: int) -> Indices:
     products, moments = _among_pivots(rows, pivots)
     # With the chosen projected out: each point's squared length, and that times its usefulness.
     lengths, masses = np.ones(len(pivots)), moments.diagonal().copy()
-    (along, across), chosen = np.empty((2, count, len(pivots))), np.empty(count, np.intp)
+    along, across = np.empty((2, count, len(pivots)))
+    chosen = np.empty(count, np.intp)
     slant = np.linspace(1, 1 - 1e-4, len(pivots))  # ties go to the earlier, and not by rounding
     for step in range(count):
-        chosen[step] = best = np.argmax(slant * masses / lengths.clip(min=_FAINT**2))
+        chosen[step] = best = np.argmax(slant * masses / lengths.clip(min=LANDMARK_FAINT_SHARE**2))
         # What is left of the two matrices is products − AᵀA, and moments − AᵀB − BᵀA.
-        A, B, length = along[:step], across[:step], max(lengths[best], _FAINT**2)
+        A, B, length = along[:step], across[:step], max(lengths[best], LANDMARK_FAINT_SHARE**2)
         along[step] = (products[best] - A[:, best] @ A) / length**0.5
         across[step] = (moments[best] - A[:, best] @ B - B[:, best] @ A) / length**0.5
         across[step] -= along[step] * (masses[best] / length / 2)
@@ -162,7 +182,7 @@ def _among_pivots(rows: Floats, pivots: Indices) -> tuple[Floats, Floats]:
             matrix[top, panel] = block = corner @ right
             matrix[panel, top] = block.T
 
-    run_all(fill, spans(len(pivots), _PANEL)[::-1])
+    run_all(fill, spans(len(pivots), LANDMARK_PANEL)[::-1])
     return products, moments
 
 
@@ -171,7 +191,7 @@ def spectral_basis(gram: Gram, weights: Floats, keep_negative: bool) -> Basis:
     weighted = WeightedGram(gram, weights)
     values, vectors = eigh(weighted.block().T)
     sizes = np.abs(values) if keep_negative else values
-    kept = np.flatnonzero(sizes > _NOTHING_NEW * np.abs(values).max())[::-1]
+    kept = np.flatnonzero(sizes > LANDMARK_LEAST_NEW * np.abs(values).max())[::-1]
     if not len(kept):
         return _empty_basis(gram, [])
     matrix = vectors[:, kept] * weighted.roots[:, None] / np.sqrt(sizes[kept])
@@ -183,11 +203,6 @@ def _empty_basis(gram: Gram, first: list[int]) -> Basis:
     landmarks = np.array(first or [0])
     origin = gram.diagonal()[landmarks] if first else None
     return Basis(landmarks, np.zeros((1, 1)), np.ones(1), origin, True)
-
-
-def _is_single(block: Floats) -> bool:
-    with np.errstate(over="ignore"):
-        return np.array_equal(block.astype(np.float32), block) and bool((block % 1).any())
 
 
 def _central_point(gram: Gram, weights: Floats) -> int:

@@ -13,9 +13,7 @@ from kernelkit.runtime.threads import run_all
 from kernelkit.solvers.linalg.dense import column_dots, column_spans
 from kernelkit.solvers.linalg.precision import COARSER
 from kernelkit.tuning.costs import FLOP_COST
-
-_FIRST_BLOCK, _LARGEST_BLOCK = 32, 160
-_KEPT_SHARE = 0.05  # of its residual, which a pivot must keep beside the others in its block
+from kernelkit.tuning.eigen import PIVOTS_FIRST_BLOCK, PIVOTS_KEPT_SHARE, PIVOTS_LARGEST_BLOCK
 
 
 class Factor(NamedTuple):
@@ -33,40 +31,44 @@ class Factor(NamedTuple):
     gain: float
 
 
-def largest_rank(count: int, single: bool = False) -> int:
+def largest_rank(count: int, in_float32: bool = False) -> int:
     """The rank at which a factor of `count` points takes half of the working memory."""
-    return max(1, min(count, memory.working_bytes() // (count * (8 if single else 16))))
+    return max(1, min(count, memory.working_bytes() // (count * (8 if in_float32 else 16))))
 
 
-def factor_cost(gram: Gram, rank: int, single: bool) -> float:
-    """Rough nanoseconds to compute a factor and the inner products of its rows."""
-    return len(gram) * rank * (gram.cost + (rank * FLOP_COST + 10) / (1 + single))
+def factor_cost(gram: Gram, rank: int, in_float32: bool) -> float:
+    """Estimated nanoseconds to compute a factor and the inner products of its rows."""
+    return len(gram) * rank * (gram.cost + (rank * FLOP_COST + 10) / (1 + in_float32))
 
 
 def growing_factor(
-    gram: Gram, max_rank: int, single: bool = False, seed: int = 0
+    gram: Gram, max_rank: int, in_float32: bool = False, seed: int = 0
 ) -> Iterator[Factor]:
     """Yield ever better factors, until one is exact or has `max_rank`, or K proves indefinite.
 
-    With `single` they are in float32, and exact only to that precision.
+    With `in_float32` they are exact only to that precision.
     """
-    return (factor for factor, _ in growing_pivots(gram, max_rank, single, seed))
+    return (factor for factor, _ in growing_pivots(gram, max_rank, in_float32, seed))
 
 
 def growing_pivots(
-    gram: Gram, max_rank: int, single: bool = False, seed: int = 0,
+    gram: Gram,
+    max_rank: int,
+    in_float32: bool = False,
+    seed: int = 0,
     tilt: Callable[[Floats], Floats] | None = None,
-) -> Iterator[tuple[Factor, Indices]]:  # fmt: skip
+) -> Iterator[tuple[Factor, Indices]]:
     """As `growing_factor`, with the point that each row of a factor came from.
 
     A point's chance to be drawn follows its residual, or what `tilt` makes of all residuals.
     """
-    count, rank, rng = len(gram), 0, np.random.default_rng(seed)
+    count, rng = len(gram), np.random.default_rng(seed)
+    rank = 0
     # The system commits only the pages that get written.
-    rows = np.empty((max_rank, count), np.float32 if single else np.float64)
-    residual, rounding = gram.diagonal(), gram.rounding() * (COARSER / 8 if single else 1)
+    rows = np.empty((max_rank, count), np.float32 if in_float32 else np.float64)
+    residual, rounding = gram.diagonal(), gram.rounding() * (COARSER / 8 if in_float32 else 1)
     indefinite = -1e-3 * np.abs(residual).max()
-    size, gain, chosen = _FIRST_BLOCK, np.inf, np.empty(0, np.intp)
+    size, gain, chosen = PIVOTS_FIRST_BLOCK, np.inf, np.empty(0, np.intp)
     while True:
         chances = np.where(residual > 16 * np.sqrt(1 + rank) * rounding, residual, 0.0)
         positive = residual.min() >= indefinite
@@ -81,7 +83,7 @@ def growing_pivots(
         scales = residual[pivots] ** -0.5
         corner = (gram.block(pivots, pivots) - known @ known.T) * np.outer(scales, scales)
         np.fill_diagonal(corner, 1.0)
-        lower, order, accepted, _ = lapack.dpstrf(corner, lower=True, tol=_KEPT_SHARE)
+        lower, order, accepted, _ = lapack.dpstrf(corner, lower=True, tol=PIVOTS_KEPT_SHARE)
         kept = order[:accepted] - 1
         inverse = lapack.dtrtri(np.tril(lower[:accepted, :accepted]), lower=True)[0] * scales[kept]
         lengths = _extend(gram, rows, rank, pivots[kept], inverse.astype(rows.dtype))
@@ -89,7 +91,7 @@ def growing_pivots(
         residual[pivots[kept]] = 0
         chosen = np.concatenate([chosen, pivots[kept]])
         rank, gain = rank + accepted, float(lengths.sum()) / accepted
-        size = min(max(2 * accepted, _FIRST_BLOCK), _LARGEST_BLOCK)
+        size = min(max(2 * accepted, PIVOTS_FIRST_BLOCK), PIVOTS_LARGEST_BLOCK)
 
 
 def _extend(gram: Gram, rows: Floats, rank: int, pivots: Indices, inverse: Floats) -> Floats:
