@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelkit.arrays import EPSILON, Floats
+from kernelkit.arrays import EPSILON, Floats, Mask
 
 
 def precision_of_values(values: Floats) -> float:
@@ -13,8 +13,8 @@ def precision_of_values(values: Floats) -> float:
     """
     fractions, exponents = np.frexp(values)
 
-    def longer_than(bits: int) -> Floats:
-        return fractions * 2**bits % 1 != 0
+    def longer_than(bits: int) -> Mask:
+        return np.asarray(fractions * 2**bits % 1 != 0)
 
     if longer_than(26).any():  # float32 has 24 bits, and the mean with a mirror image adds two
         return EPSILON

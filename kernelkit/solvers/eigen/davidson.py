@@ -234,6 +234,6 @@ def _orthonormal(rows: Floats, basis: Floats) -> Floats:
 
 def _unit_rows(rows: Floats) -> Floats:
     """The rows at length 1, without overflow. A row of zeros stays as it is."""
-    rows = rows / np.abs(rows).max(axis=1, keepdims=True).clip(min=1e-300)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1)
-    return rows
+    scaled: Floats = rows / np.abs(rows).max(axis=1, keepdims=True).clip(min=1e-300)
+    scaled /= np.linalg.norm(scaled, axis=1, keepdims=True).clip(min=1)
+    return scaled
