@@ -1,5 +1,6 @@
 """All that another package needs to add a kernel, a learner or a backend."""
 
+from kernelkit.fields import Fields
 from kernelkit.gram.operator import Gram
 from kernelkit.kernels.binding import BoundKernel
 from kernelkit.kernels.validation import parameter
@@ -16,6 +17,7 @@ __all__ = [
     "Backend",
     "BoundKernel",
     "Components",
+    "Fields",
     "Gram",
     "KernelLearner",
     "Settings",

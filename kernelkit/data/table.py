@@ -14,6 +14,8 @@ from scipy import sparse
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.labels import Names
 from kernelkit.data.sparse_columns import take_columns
+from kernelkit.fields import Fields, Group
+from kernelkit.registry import register
 
 #: A column's position or name.
 Column: TypeAlias = int | str
@@ -60,6 +62,7 @@ def joined_errors(first: ValueError, later: ValueError) -> ValueError:
     return _BadValues(own.noun, own.where, own.counts + other.counts, own.advice).error()
 
 
+@register("table")
 @attrs.frozen(eq=False)
 class Table:
     """Columns of data. Nothing is validated until a kernel asks for `numbers()`.
@@ -106,6 +109,12 @@ class Table:
         other = {position: column[rows] for position, column in self.other.items()}
         row_ids = rows if self.row_ids is None else self.row_ids[rows]
         return Table(self.values[rows], self.names, other, row_ids, self.column_ids, self.shared)
+
+    def from_origins(self, origins: Indices) -> Table:
+        """The rows that had these positions in the user's input, in order. Some may be absent."""
+        order = self.origins.argsort()
+        present = origins[np.isin(origins, self.origins)]
+        return self.take(order[self.origins[order].searchsorted(present)])
 
     def select(self, columns: Sequence[Column]) -> Table:
         """Some columns, by position or name."""
@@ -221,6 +230,29 @@ class Table:
             return f'column "{self.names[position]}"'
         return f"column {position if self.column_ids is None else self.column_ids[position]}"
 
+    def save_fields(self) -> dict[str, Any]:
+        objects = [Group(column=int(at), values=self.other[at]) for at in sorted(self.other)]
+        return {
+            "numbers": self.values,
+            "names": self.names,
+            "objects": objects,
+            "positions": self.row_ids,
+        }
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Table:
+        numbers = fields.array("numbers", "float64", "rows", None, or_sparse=True)
+        (count, width), other = numbers.shape, {}
+        for each in fields.items("objects", Fields):
+            column = int(each.whole("column", 0, width - 1))
+            other[column] = each.array("values", "object", count)
+        if sparse.issparse(numbers):
+            fields.require(not other, "objects", "be empty beside sparse numbers")
+        else:
+            numbers = np.ascontiguousarray(numbers)
+        positions = None if fields.is_null("positions") else fields.indices("positions", "rows")
+        return cls(numbers, loaded_names(fields, "names", width), other, positions)
+
     def _refuse_other(self, position: int) -> None:
         column, origins = self.other[position], self.origins
         in_order = np.argsort(origins)
@@ -237,6 +269,16 @@ class Table:
         ):
             advice = "convert it to numbers in the unit that you mean, such as days"
         raise ValueError(f"{where} {column[row]!r}; {advice}, or select only the other columns")
+
+
+def loaded_names(fields: Fields, name: str, width: int) -> Names | None:
+    """A field of a file that labels so many columns, or is null."""
+    if fields.is_null(name):
+        return None
+    names: Names = fields.take(name, tuple)
+    valid = len(names) == width and set(map(type, names)) <= {str, int}
+    fields.require(valid, name, "name each column")
+    return names
 
 
 def as_dense(matrix: Matrix) -> Matrix:

@@ -10,9 +10,12 @@ from scipy import sparse
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.sparse_columns import share_columns, used_columns
 from kernelkit.data.table import Table
+from kernelkit.data.tokens import Categories, Substrings
 from kernelkit.data.transforms import RelativeMap
 from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, View
 from kernelkit.tuning.kernels import SPARSE_COLUMNS_ALWAYS_KEPT
+
+_TOKEN_COLUMNS = 2**62
 
 
 class Points:
@@ -43,6 +46,21 @@ class Points:
         if primitive.view not in self._numbers:
             self._numbers[primitive.view] = self.view(primitive.view).numbers()
         return self._numbers[primitive.view]
+
+    def checked_width(self, primitive: Primitive) -> int:
+        """The number of features that a primitive sees. It raises if the rows don't suit it.
+
+        It stops short of the steps whose work is out of proportion to the size of the rows.
+        """
+        last = primitive.view[-1] if primitive.view else None
+        if isinstance(last, InverseRootDiagonal):
+            return 1
+        if not isinstance(last, Categories | Substrings):
+            return int(self.features(primitive).shape[1])
+        table = self.view(primitive.view[:-1])
+        if isinstance(last, Categories):
+            last(Table(table.values.data[:, None]) if sparse.issparse(table.values) else table)
+        return _TOKEN_COLUMNS
 
     def row_sums(self, primitive: Primitive) -> Floats:
         """Σx² for each row under a quadratic metric, and Σ|x| under another."""
@@ -90,7 +108,7 @@ class Points:
 
     def _inverse_root(self, plan: Plan) -> Table:
         diagonal = plan.diagonal(self)
-        if diagonal.min() < 0:
+        if diagonal.min(initial=0) < 0:
             raise ValueError(
                 f"{plan.formula.label!r} can't be normalized: k(x, x) is negative in row "
                 f"{self.table.origins[diagonal < 0].min()}, so it is not a Mercer kernel"

@@ -9,20 +9,23 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
 from kernelkit.errors import NotAKernelError
+from kernelkit.fields import Fields
 from kernelkit.formula.expression import Expression
 from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, View
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.compound import Compound, Wrapper, bracketed
 from kernelkit.kernels.other import Constant
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, WHOLE, checked, checked_field
+from kernelkit.registry import register
 
 
+@register("sum")
 @attrs.frozen(repr=False)
 class Sum(Compound):
     """a + b + …"""
@@ -45,7 +48,15 @@ class Sum(Compound):
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.terms))
 
+    def save_fields(self) -> dict[str, Any]:
+        return {"terms": list(self.terms)}  # a tuple would nest one level deeper
 
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Kernel:
+        return cls(_several_kernels(fields, "terms"))
+
+
+@register("product")
 @attrs.frozen(repr=False)
 class Product(Compound):
     """a · b · …"""
@@ -68,7 +79,15 @@ class Product(Compound):
     def __repr__(self) -> str:
         return " * ".join(bracketed(factor, 1) for factor in self.factors)
 
+    def save_fields(self) -> dict[str, Any]:
+        return {"factors": list(self.factors)}  # a tuple would nest one level deeper
 
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Kernel:
+        return cls(_several_kernels(fields, "factors"))
+
+
+@register("scaled")
 @attrs.frozen(repr=False)
 class Scaled(Wrapper):
     """weight · k."""
@@ -86,7 +105,12 @@ class Scaled(Wrapper):
         leading_sum = isinstance(self.kernel, Product) and isinstance(self.kernel.factors[0], Sum)
         return f"{self.weight!r} * {bracketed(self.kernel, 2 if leading_sum else 1)}"
 
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Kernel:
+        return scale(fields.take("kernel", Kernel), fields.take("weight", float))
 
+
+@register("power")
 @attrs.frozen(repr=False)
 class Power(Wrapper):
     """k to a whole power."""
@@ -103,6 +127,7 @@ class Power(Wrapper):
         return f"{bracketed(self.kernel, 3)} ** {self.exponent}"
 
 
+@register("exp")
 @attrs.frozen(repr=False)
 class Exponential(Wrapper):
     """exp(k)."""
@@ -116,6 +141,7 @@ class Exponential(Wrapper):
         return self._method("exp")
 
 
+@register("normalized")
 @attrs.frozen(repr=False)
 class Normalized(Wrapper):
     """k(x, y)/√(k(x, x) k(y, y))."""
@@ -174,6 +200,12 @@ def divide(kernel: Kernel, divisor: Kernel | float) -> Kernel:
     if isinstance(divisor, Kernel):
         raise NotAKernelError("a quotient of kernels need not be a Mercer kernel")
     return scale(kernel, 1 / checked(_amount(divisor, "divisor"), "a kernel's divisor", POSITIVE))
+
+
+def _several_kernels(fields: Fields, name: str) -> tuple[Kernel, ...]:
+    parts = fields.items(name, Kernel)
+    fields.require(len(parts) > 1, name, "hold two kernels or more")
+    return tuple(parts)
 
 
 def _amount(value: float, role: str) -> float:

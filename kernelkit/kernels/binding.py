@@ -15,6 +15,7 @@ from kernelkit.data.sparse_columns import take_columns
 from kernelkit.data.table import Table, as_dense
 from kernelkit.data.transforms import Rescale
 from kernelkit.errors import NonFiniteKernelError
+from kernelkit.fields import Fields, Group
 from kernelkit.formula.affine import Affine
 from kernelkit.formula.expression import Expression
 from kernelkit.gram.bind import bind
@@ -27,6 +28,7 @@ from kernelkit.gram.points import Points
 from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.parameters import named_terms
+from kernelkit.registry import register
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.tuning.pipeline import RECENTRED_FROM
 
@@ -90,6 +92,7 @@ def bind_kernel(kernel: Kernel, table: Table) -> BoundKernel:
     return BoundRows(kernel, Points(table))
 
 
+@register("bound_rows")
 @attrs.define(eq=False, slots=False)
 class BoundRows(BoundKernel):
     """A kernel whose centres are `points`.
@@ -229,7 +232,53 @@ class BoundRows(BoundKernel):
             raise NonFiniteKernelError("a linear term overflows to infinity; scale the data down")
         return total
 
+    def is_like(self, other: BoundKernel) -> bool:
+        """Whether another is the same kernel, on the same columns."""
+        if not isinstance(other, BoundRows) or repr(other.kernel) != repr(self.kernel):
+            return False
+        own, theirs = self.points.table, other.points.table
+        return (own.width, own.names) == (theirs.width, theirs.names)
 
+    def check_centres(self) -> None:
+        """Raise what the kernel would on meeting its centres: a missing column, NaN, no text."""
+        for primitive in self.plan.primitives:
+            self.points.checked_width(primitive)
+
+    def linear_term(self, fields: Fields) -> tuple[int, int]:
+        """The place of the linear term that a file's field "term" names, and the term's width."""
+        place = int(fields.whole("term", 0, len(self.terms) - 1))
+        term = self.terms[place][1]
+        fields.require(is_dot_product(term), "term", "be a linear term")
+        return place, self.points.checked_width(term.value)
+
+    def save_fields(self) -> dict[str, Any]:
+        assert self.places is None
+        shifts = None
+        if self.shifts is not None:
+            shifts = [
+                Group(term=place, features=each.positions, shift=each.shift)
+                for place, each in self.shifts.items()
+            ]
+        return {"kernel": self.kernel, "centres": self.points.table, "shifts": shifts}
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> BoundRows:
+        plain = cls(fields.take("kernel", Kernel), Points(fields.take("centres", Table)))
+        fields.require(plain.kernel._is_resolved, "kernel", "be resolved")
+        plain.check_centres()
+        if fields.is_null("shifts"):
+            return plain
+        shifts = {}
+        for each in fields.items("shifts", Fields):
+            place, width = plain.linear_term(each)
+            features = each.indices("features", "features", width)
+            each.require((np.diff(features) > 0).all(), "features", "ascend")
+            shift = each.floats("shift", "features")
+            shifts[place] = Rescale(features, shift, np.ones(len(shift)))
+        return attrs.evolve(plain, shifts=shifts)
+
+
+@register("bound_columns")
 @attrs.define(eq=False)
 class BoundColumns(BoundKernel):
     """A precomputed matrix, whose centres are some of its `columns`; `table` holds their rows."""
@@ -266,6 +315,15 @@ class BoundColumns(BoundKernel):
 
     def named_places(self) -> dict[str, Sequence[int]]:
         return {"precomputed": ()}
+
+    def save_fields(self) -> dict[str, Any]:
+        return {"columns": self.columns}
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> BoundColumns:
+        columns = fields.indices("columns", None)
+        fields.require(len(columns), "columns", "not be empty")
+        return cls(columns)
 
     def _entries(self, table: Table) -> Any:
         matrix = as_dense(table.numbers())

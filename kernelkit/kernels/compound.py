@@ -22,7 +22,9 @@ class Compound(Kernel):
 
     _measured: Extent = attrs.field(init=False, eq=False)
     #: Two kernels that hold all the parts, so that a long sum is not measured anew at each `+`.
-    _joined: tuple[Kernel, ...] | None = attrs.field(default=None, kw_only=True, eq=False)
+    _joined: tuple[Kernel, ...] | None = attrs.field(
+        default=None, kw_only=True, eq=False, metadata={"saved": False}
+    )
 
     def __attrs_post_init__(self) -> None:
         parts = self._parts if self._joined is None else self._joined

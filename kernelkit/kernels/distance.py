@@ -18,6 +18,7 @@ from kernelkit.kernels.validation import (
     checked_field,
     parameter,
 )
+from kernelkit.registry import register
 
 
 class DistanceKernel(Kernel):
@@ -40,6 +41,7 @@ class DistanceKernel(Kernel):
         return True
 
 
+@register("rbf")
 @attrs.frozen(kw_only=True, repr=False)
 class RBF(DistanceKernel):
     """exp(−γ‖x − y‖²).
@@ -65,6 +67,7 @@ _SMOOTHNESS: Condition = (
 )
 
 
+@register("matern")
 @attrs.frozen(kw_only=True, repr=False)
 class Matern(DistanceKernel):
     """e⁻ʳ, (1 + r)e⁻ʳ or (1 + r + r²/3)e⁻ʳ for ν = ½, 3/2 or 5/2, with r = √(2ν)‖x − y‖/ℓ.
@@ -90,6 +93,7 @@ class Matern(DistanceKernel):
         return (1 + r if self.nu == 1.5 else 1 + r + r * r * (1 / 3)) * np.exp(-r)
 
 
+@register("rational_quadratic")
 @attrs.frozen(kw_only=True, repr=False)
 class RationalQuadratic(DistanceKernel):
     """(1 + ‖x − y‖²/(2αℓ²))^−α.
@@ -105,6 +109,7 @@ class RationalQuadratic(DistanceKernel):
         return 1 / (1 + ratio) if self.alpha == 1 else np.exp(-self.alpha * np.log1p(ratio))
 
 
+@register("periodic")
 @attrs.frozen(kw_only=True, repr=False)
 class Periodic(DistanceKernel):
     """exp(−2 Σⱼ sin²(π(xⱼ − yⱼ)/p)/ℓ²). Summing by column keeps it Mercer in any dimension.

@@ -11,6 +11,7 @@ from kernelkit.formula.expression import Expression, trace
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import WHOLE, checked_field, parameter
+from kernelkit.registry import register
 
 
 class DotProductKernel(Kernel):
@@ -26,6 +27,7 @@ class DotProductKernel(Kernel):
         return trace(self.formula, Primitive(Metric.PRODUCT, view)())
 
 
+@register("linear")
 @attrs.frozen(kw_only=True, repr=False)
 class Linear(DotProductKernel):
     """x·y."""
@@ -34,6 +36,7 @@ class Linear(DotProductKernel):
         return dot_product
 
 
+@register("polynomial")
 @attrs.frozen(kw_only=True, repr=False)
 class Polynomial(DotProductKernel):
     """(γ x·y + c)^degree, where c is `coef0`. Proved to be a Mercer kernel for c ≥ 0.
@@ -52,6 +55,7 @@ class Polynomial(DotProductKernel):
         return "its coef0 is negative" if self.coef0 < 0 else super()._doubt()
 
 
+@register("sigmoid")
 @attrs.frozen(kw_only=True, repr=False)
 class Sigmoid(DotProductKernel):
     """tanh(γ x·y + c), where c is `coef0`. Not a Mercer kernel in general.
@@ -69,6 +73,7 @@ class Sigmoid(DotProductKernel):
         return "the sigmoid is not a Mercer kernel in general"
 
 
+@register("cosine")
 @attrs.frozen(kw_only=True, repr=False)
 class Cosine(Kernel):
     """x·y/(‖x‖‖y‖), and 0 for a zero row."""

@@ -12,6 +12,7 @@ from kernelkit.data.transforms import for_user, function_name
 from kernelkit.formula.expression import Expression
 from kernelkit.gram.plan import Opaque, Primitive, View
 from kernelkit.kernels.base import Kernel
+from kernelkit.registry import register
 
 
 @attrs.frozen(repr=False)
@@ -62,6 +63,7 @@ class _Call(Opaque):
         return block.astype(np.float64, copy=False)
 
 
+@register("precomputed")
 @attrs.frozen(kw_only=True, repr=False)
 class Precomputed(Kernel):
     """X is the Gram matrix itself: n × n to fit, and m × n to predict. It stands alone."""

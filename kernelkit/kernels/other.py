@@ -12,8 +12,10 @@ from kernelkit.formula.expression import Expression, as_expression
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import parameter
+from kernelkit.registry import register
 
 
+@register("laplacian")
 @attrs.frozen(kw_only=True, repr=False)
 class Laplacian(Kernel):
     """exp(−γ‖x − y‖₁).
@@ -36,6 +38,7 @@ class Laplacian(Kernel):
         return True
 
 
+@register("chi2")
 @attrs.frozen(kw_only=True, repr=False)
 class Chi2(Kernel):
     """exp(−γ Σⱼ (xⱼ − yⱼ)²/(xⱼ + yⱼ)), where 0/0 is 0. Refuses negative input.
@@ -59,6 +62,7 @@ def _square_roots(table: Table) -> Table:
     return table.with_values(np.sqrt(table.values))
 
 
+@register("intersection")
 @attrs.frozen(kw_only=True, repr=False)
 class Intersection(Kernel):
     """Σⱼ min(xⱼ, yⱼ). Refuses negative input."""
@@ -67,6 +71,7 @@ class Intersection(Kernel):
         return Primitive(Metric.MINIMUM, (*view, NonNegative("Intersection")))()
 
 
+@register("tanimoto")
 @attrs.frozen(kw_only=True, repr=False)
 class Tanimoto(Kernel):
     """x·y/(‖x‖² + ‖y‖² − x·y), and 0 between zero rows."""
@@ -77,6 +82,7 @@ class Tanimoto(Kernel):
         return product / np.where(union == 0, 1.0, union)
 
 
+@register("constant")
 @attrs.frozen(kw_only=True, repr=False)
 class Constant(Kernel):
     """The same `value` for every pair of rows."""

@@ -1,6 +1,7 @@
 """The wrapper that brings columns to mean 0 and variance 1."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import attrs
 import numpy as np
@@ -9,11 +10,13 @@ from kernelkit.arrays import Floats
 from kernelkit.data.summaries import TrainingRows
 from kernelkit.data.table import Column, Table
 from kernelkit.data.transforms import Rescale, Select
+from kernelkit.fields import Fields, Group
 from kernelkit.gram.plan import View
 from kernelkit.kernels.algebra import Scaled
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import FINITE, POSITIVE, checked
 from kernelkit.kernels.wrappers import Mapped, Named, On, as_column
+from kernelkit.registry import register
 
 #: Each column with its mean and its standard deviation.
 ColumnMoments = tuple[tuple[Column, float, float], ...]
@@ -57,6 +60,7 @@ def in_own_units(view: View) -> View:
     return (*in_own_units(tuple(earlier)), last) if isinstance(last, Select | Standardize) else view
 
 
+@register("standardized")
 @attrs.frozen(repr=False)
 class Standardized(Mapped):
     """A kernel on standardised columns. `moments` is `None` until it is resolved."""
@@ -104,6 +108,24 @@ class Standardized(Mapped):
         if self.periods:
             arguments.append("periods=True")
         return self._method("standardized", *arguments)
+
+    def save_fields(self) -> dict[str, Any]:
+        moments = None
+        if self.moments is not None:
+            columns, means, deviations = ([each[k] for each in self.moments] for k in range(3))
+            moments = Group(columns=columns, means=np.array(means), deviations=np.array(deviations))
+        return {"kernel": self.kernel, "moments": moments, "periods": self.periods}
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Kernel:
+        given = None
+        if not fields.is_null("moments"):
+            moments = fields.group("moments")
+            columns = moments.items("columns", int, str)
+            moments.require(len(set(columns)) == len(columns), "columns", "be distinct")
+            numbers = [moments.floats(name, len(columns)) for name in ("means", "deviations")]
+            given = dict(zip(columns, zip(*numbers, strict=True), strict=True))
+        return standardized(fields.take("kernel", Kernel), given, fields.take("periods", bool))
 
 
 def standardized(

@@ -10,6 +10,7 @@ from kernelkit.gram.backends.cpu.subsequence import LONGEST, CommonSubsequences
 from kernelkit.gram.plan import Metric, Primitive, View
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import SHARE, WHOLE, checked_field
+from kernelkit.registry import register
 
 
 class SymbolicKernel(Kernel):
@@ -29,6 +30,7 @@ class SymbolicKernel(Kernel):
         return True
 
 
+@register("overlap")
 @attrs.frozen(kw_only=True, repr=False)
 class Overlap(SymbolicKernel):
     """The share of columns whose categories are equal.
@@ -40,6 +42,7 @@ class Overlap(SymbolicKernel):
         return Primitive(Metric.PRODUCT, (*view, SameKinds(), Categories()))()
 
 
+@register("spectrum")
 @attrs.frozen(kw_only=True, repr=False)
 class Spectrum(SymbolicKernel):
     """Σᵤ cᵤ(s) cᵤ(t), where cᵤ counts the occurrences of a string u of `length` code points.
@@ -55,6 +58,7 @@ class Spectrum(SymbolicKernel):
         return Primitive(Metric.PRODUCT, (*view, Text("Spectrum"), Substrings(self.length)))()
 
 
+@register("subsequence")
 @attrs.frozen(kw_only=True, repr=False)
 class Subsequence(SymbolicKernel):
     """Σᵤ φᵤ(s) φᵤ(t) over the strings u of `length` code points (Lodhi and others, 2002).

@@ -12,11 +12,13 @@ from kernelkit.data.labels import as_name
 from kernelkit.data.summaries import TrainingRows
 from kernelkit.data.table import Column, Table
 from kernelkit.data.transforms import Apply, Select, function_name
+from kernelkit.fields import Fields
 from kernelkit.formula.expression import Expression
 from kernelkit.gram.plan import View
 from kernelkit.kernels.algebra import scale, split_weight
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.compound import Wrapper
+from kernelkit.registry import register
 
 
 @attrs.frozen(repr=False)
@@ -38,6 +40,7 @@ class Mapped(Wrapper):
         return self._with_parts([self.kernel._learn(rows.after(self._map))])
 
 
+@register("on")
 @attrs.frozen(repr=False)
 class On(Mapped):
     """A kernel on some columns."""
@@ -62,6 +65,10 @@ class On(Mapped):
 
     def __repr__(self) -> str:
         return self._method("on", *map(repr, self.columns))
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Kernel:
+        return fields.take("kernel", Kernel).on(fields.take("columns", list, tuple))  # type: ignore[no-any-return]
 
 
 @attrs.frozen(repr=False)
@@ -99,6 +106,7 @@ def _check_name(kernel: Any, field: Any, name: Any) -> None:
         )
 
 
+@register("named")
 @attrs.frozen(repr=False)
 class Named(Wrapper):
     """A kernel with a name."""
@@ -114,6 +122,10 @@ class Named(Wrapper):
 
     def __repr__(self) -> str:
         return self._method("named", repr(self.name))
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Kernel:
+        return wrap(cls, fields.take("kernel", Kernel), fields.take("name"))
 
 
 def wrap(wrapper: Callable[..., Kernel], kernel: Kernel, argument: Any) -> Kernel:

@@ -12,6 +12,7 @@ from kernelkit.arrays import Floats
 from kernelkit.data.batches import is_dask_array
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table, as_dense
+from kernelkit.fields import Fields
 from kernelkit.kernels.base import Kernel
 from kernelkit.mercer.report import abbreviated
 from kernelkit.model import advice
@@ -20,11 +21,13 @@ from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
 from kernelkit.model.subspace import Subspace
 from kernelkit.model.training import Training
+from kernelkit.registry import register
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.eigen.components import Components, Wanted, principal_components
 
 
+@register("kernel_pca")
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):  # type: ignore[misc]
     """The directions of greatest variance in feature space.
 
@@ -118,6 +121,21 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         """Each row's squared distance from its projection, in feature space."""
         self._known_subspace("reconstruction_error")
         return self._for_each_row(X, KernelPCA._distances, lambda: np.empty(0))  # type: ignore[no-any-return]
+
+    def load_fit(self, fit: Fields) -> None:
+        super().load_fit(fit)
+        count = fit.lengths["outputs"]
+        fit.whole("n_iter_")
+        fit.whole("n_components_", count, count)
+        fit.floats("eigenvectors_", fit.lengths.get("landmarks"), count)
+        for name in ("eigenvalues_", "explained_variance_", "explained_variance_ratio_"):
+            fit.floats(name, count)
+        if not fit.is_null("_subspace"):
+            subspace = fit.take("_subspace", Subspace)
+            suits = subspace.scores.shape[1] == count and subspace.bound.is_like(
+                self._expansion.bound
+            )
+            fit.require(suits, "_subspace", "go with the fitted function")
 
     @team()
     def _fit(self, X: Any, sample_weight: Any) -> tuple[Training, Components]:

@@ -8,12 +8,14 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelkit.arrays import Floats
+from kernelkit.fields import Fields
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
 from kernelkit.model.column_weights import column_weights
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
 from kernelkit.model.training import Training
+from kernelkit.registry import register
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.ridge.leave_one_out import RidgeSpectrum
 from kernelkit.solvers.ridge.problem import RidgeProblem
@@ -21,6 +23,7 @@ from kernelkit.solvers.ridge.solve import ridge_path
 from kernelkit.solvers.solution import Solution
 
 
+@register("kernel_ridge")
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ignore[misc]
     """Least squares with a penalty on the norm in feature space: min Σ wᵢ(yᵢ − f(xᵢ) − b)² + α‖f‖².
 
@@ -134,6 +137,18 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):  # type: ign
             return np.asarray((deviations + misfit) / (1 - shares + shares * slack))
 
         return [errors(learner._alphas(training)) for learner in learners]
+
+    def load_fit(self, fit: Fields) -> None:
+        super().load_fit(fit)
+        fit.whole("n_iter_")
+        rows = fit.lengths.get("landmarks")
+        if isinstance(intercept := fit.take("intercept_"), float):  # y was a vector
+            fit.require(np.isfinite(intercept), "intercept_", "be finite")
+            fit.require(fit.lengths["outputs"] == 1, "_expansion", "have one output")
+            fit.floats("dual_coef_", rows)
+        else:
+            fit.floats("intercept_", "outputs")
+            fit.floats("dual_coef_", rows, "outputs")
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[Training]:
         return self.prepare(X, y, sample_weight, centred=self.fit_intercept, averages_targets=True)

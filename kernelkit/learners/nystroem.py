@@ -7,15 +7,18 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from kernelkit.arrays import Floats
 from kernelkit.data.table import Table
+from kernelkit.fields import Fields
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import WHOLE, checked
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
 from kernelkit.model.low_rank import LowRankTraining
+from kernelkit.registry import register
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import team
 
 
+@register("nystroem")
 class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):  # type: ignore[misc]
     """Features φ with φ(x)·φ(y) ≈ k(x, y), which lift any linear method to the kernel.
 
@@ -74,6 +77,12 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner)
     def transform(self, X: Any) -> Floats:
         """Each row's features."""
         return self.evaluate(X)
+
+    def load_fit(self, fit: Fields) -> None:
+        self._load_function(fit)
+        fit.take("landmarks_")
+        fit.whole("rank_", 0, fit.lengths["outputs"])
+        fit.take("relative_error_", float)
 
     def _function(self, table: Table) -> Floats:
         self._require_room(len(table), self._n_features_out)

@@ -8,18 +8,21 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from kernelkit.arrays import Floats, Indices
+from kernelkit.fields import Fields
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import BoundRows
 from kernelkit.kernels.validation import SHARE, checked
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
+from kernelkit.registry import register
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_one_class
 from kernelkit.solvers.qp.solve import QPSolution
 from kernelkit.tuning.svm import ONE_CLASS_MARGIN
 
 
+@register("one_class_svm")
 class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
     """A region that holds all but a share ν of the rows, cut off from the origin of feature space.
 
@@ -80,6 +83,10 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
     def predict(self, X: Any) -> Indices:
         """+1 where the decision value is 0 or more, and −1 for an outlier."""
         return np.where(self.evaluate(X) >= 0, 1, -1)
+
+    def load_fit(self, fit: Fields) -> None:
+        super().load_fit(fit)
+        fit.floats("offset_", 1)
 
     @team()
     def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:

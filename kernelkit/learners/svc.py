@@ -10,16 +10,19 @@ from sklearn.base import ClassifierMixin
 from kernelkit.arrays import Floats
 from kernelkit.data.table import Table
 from kernelkit.data.targets import plain_labels
+from kernelkit.fields import Fields
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import POSITIVE, checked
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
 from kernelkit.model.pairs import class_scores, libsvm_layout
+from kernelkit.registry import register
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.one_against_one import solve_pairs
 
 
+@register("svc")
 class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
     """The soft-margin support vector classifier; one against one for three or more classes.
 
@@ -95,6 +98,11 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on labels of any type that `fit` takes."""
         return float(super().score(X, plain_labels(y), sample_weight))
+
+    def load_fit(self, fit: Fields) -> None:
+        super().load_fit(fit)
+        fit.take("decision_function_shape", str)
+        fit.floats("class_weight_", "classes")
 
     def _no_decisions(self) -> Floats:
         each = self.intercept_ if self.decision_function_shape == "ovo" else self.classes_

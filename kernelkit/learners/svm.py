@@ -4,11 +4,14 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
+from scipy import sparse
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import Floats, Indices
 from kernelkit.data.distinct import Groups
+from kernelkit.fields import Fields
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.stored import store_if_faster
+from kernelkit.kernels.binding import BoundRows
 from kernelkit.model.column_weights import column_weights
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import KernelLearner
@@ -28,6 +31,44 @@ class SupportVectorMachine(KernelLearner):
     def coef_(self) -> Any:
         """For a linear kernel, the normal of each hyperplane, in the units of X's columns."""
         return column_weights(self)
+
+    def save_fit(self, fit: dict[str, Any]) -> None:
+        """As a rule the support vectors are the function's centres, and are not stored again."""
+        super().save_fit(fit)
+        vectors = fit.pop("support_vectors_")
+        if isinstance(bound := self._expansion.bound, BoundRows):
+            vectors = vectors[~np.isin(self.support_, bound.points.table.origins)]
+        fit["_other_support_vectors"] = vectors
+
+    def load_fit(self, fit: Fields) -> None:
+        super().load_fit(fit)
+        classes = fit.lengths.get("classes", 1)
+        pairs = max(1, classes * (classes - 1) // 2)
+        fit.require(fit.lengths["outputs"] == pairs, "_expansion", f"have {pairs} outputs")
+        rows, width = fit.take("shape_fit_", tuple)
+        valid = type(rows) is int and rows > 0 and width == self.n_features_in_
+        fit.require(valid, "shape_fit_", "be the shape of the training rows")
+        support = fit.indices("support_", "support", rows)
+        total = sum(fit.indices("n_support_", classes).tolist())
+        fit.require(total == len(support), "n_support_", f"add up to {len(support)}")
+        fit.floats("dual_coef_", max(1, classes - 1), "support")
+        fit.floats("intercept_", pairs)
+        fit.array("objective_", "float64", pairs)
+        if classes == 1:
+            fit.whole("n_iter_")
+        else:
+            fit.indices("n_iter_", pairs)
+        self.support_vectors_ = self._load_support_vectors(fit, support)
+        del vars(self)["_other_support_vectors"]
+
+    def _load_support_vectors(self, fit: Fields, support: Indices) -> Any:
+        if not isinstance(bound := self._expansion.bound, BoundRows):
+            return self._load_rows(fit, "_other_support_vectors", 0)
+        is_other = ~np.isin(support, bound.points.table.origins)
+        others = self._load_rows(fit, "_other_support_vectors", int(is_other.sum()))
+        parts = [bound.points.table.from_origins(support).as_array(), others]
+        stacked = sparse.vstack(parts, "csr") if sparse.issparse(others) else np.vstack(parts)
+        return stacked[is_other.argsort(kind="stable").argsort()]
 
     @staticmethod
     def _gram_for(training: Training, fits: int) -> Gram:

@@ -13,6 +13,7 @@ from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.model import advice
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
+from kernelkit.registry import register
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_regression
 from kernelkit.tuning.svm import SVR_FAR_TARGET, SVR_POOR_SCORE
@@ -21,6 +22,7 @@ DEFAULT_C = 1.0
 DEFAULT_EPSILON = 0.1
 
 
+@register("svr")
 class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     """Regression that ignores errors up to ε: min ½‖f‖² + C Σ wᵢ max(0, |yᵢ − f(xᵢ) − b| − ε).
 

@@ -10,15 +10,18 @@ from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.table import Table
+from kernelkit.fields import Fields, Group
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.wide import WideFactor
 from kernelkit.kernels.binding import BoundKernel, BoundRows
 from kernelkit.model.backend import CPU, Backend
+from kernelkit.registry import register
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import team
 from kernelkit.tuning.pipeline import SPARSE_PRODUCT_ROWS, WIDE_MOST_CENTRES, WIDE_OUTPUTS
 
 
+@register("expansion")
 @attrs.frozen(eq=False, slots=False)
 class Expansion:
     """f(x) = Σᵢ cᵢ k(x, centreᵢ) + b, with a column of c for each output.
@@ -75,6 +78,24 @@ class Expansion:
             )
             for name, places in self.bound.named_places().items()
         }
+
+    def save_fields(self) -> dict[str, Any]:
+        explicit = [Group(term=place, weights=own) for place, own in self.explicit.items()]
+        return attrs.asdict(self, recurse=False) | {"explicit": explicit}
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Expansion:
+        bound, intercept = fields.take("bound", BoundKernel), fields.floats("intercept", None)
+        count, outputs = len(bound), len(intercept)
+        fields.require(outputs, "intercept", "not be empty")
+        labels = None if fields.is_null("labels") else fields.indices("labels", count)
+        coefficients = fields.floats("coefficients", count, outputs, or_sparse=labels is not None)
+        explicit = {}
+        for each in fields.items("explicit", Fields):
+            fields.require(isinstance(bound, BoundRows), "explicit", "go with rows as centres")
+            place, width = bound.linear_term(each)
+            explicit[place] = each.floats("weights", width, outputs)
+        return cls(bound, coefficients, intercept, explicit, labels)
 
     def _times_coefficients(self, gram: Gram) -> Floats:
         count, centres = gram.shape

@@ -9,10 +9,15 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.data.sampling import Sample
 from kernelkit.data.table import Table
+from kernelkit.fields import Fields
+from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.parameters import named_terms
 from kernelkit.model.expansion import Expansion
+from kernelkit.registry import register
 from kernelkit.tuning.pipeline import EXPLAIN_MEAN_ROWS
 
 
+@register("baseline")
 class Baseline:
     """The mean of each term's outputs over the training rows, and last that of the whole function.
 
@@ -44,6 +49,18 @@ class Baseline:
             parts = [*expansion.terms().values(), expansion]
             held = self._held = np.array([part.mean(rows, shares) for part in parts])
         return held
+
+    def suits(self, kernel: Kernel, outputs: int) -> bool:
+        """Whether it has, or will have, a mean for each term of a kernel and each output."""
+        shape = len(named_terms(kernel)) + 1, outputs
+        return isinstance(self._held, tuple) or self._held.shape == shape
+
+    def save_fields(self) -> dict[str, Any]:
+        return {"means": self.means()}
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Baseline:
+        return cls(fields.floats("means", None, None))
 
 
 def explain(expansion: Expansion, baseline: Baseline, table: Table) -> dict[str, Floats]:

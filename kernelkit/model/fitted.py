@@ -6,15 +6,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats
 from kernelkit.data.batches import Batch, LocalRows, is_dask_array, read_part, read_source
-from kernelkit.data.labels import Names
+from kernelkit.data.labels import Names, feature_names
 from kernelkit.data.read import align, read_new_rows
-from kernelkit.data.table import Table
+from kernelkit.data.table import Table, loaded_names
+from kernelkit.fields import FLAG, NUMBER, Fields, is_one_of
 from kernelkit.kernels.base import Kernel
+from kernelkit.kernels.binding import BoundRows
 from kernelkit.model.backend import backend_from, lazily
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.explain import Baseline, explain
@@ -52,6 +55,61 @@ class FittedModel:
         table = self._new_rows(X)
         shares = explain(self._expansion, self._baseline, table)
         return {name: self._shaped(share) for name, share in shares.items()}
+
+    def save_fit(self, fit: dict[str, Any]) -> None:
+        """Leave out of a file the attributes that `load_fit` works out from the others."""
+        if "_expansion" not in fit:  # a learner need not use `keep`
+            return
+        fit["_column_names"] = fit.pop("_columns")[0]
+        fit.pop("feature_names_in_", None)
+        if self.kernel_ is getattr(self._expansion.bound, "kernel", None):
+            del fit["kernel_"]
+
+    def load_fit(self, fit: Fields) -> None:
+        """Check the attributes that came from a file. Extend it to check those of your own.
+
+        After it, shapes may use the lengths "features", "outputs" and a classifier's "classes".
+        """
+        if "_expansion" not in fit and "_column_names" not in fit:
+            return
+        self._load_function(fit)
+        fit.take("converged_", *FLAG)
+        fit.take("n_iter_")
+        if hasattr(self, "explain"):
+            suits = fit.take("_baseline", Baseline).suits(self.kernel_, fit.lengths["outputs"])
+            fit.require(suits, "_baseline", "have a mean for each term and each output")
+        if isinstance(self, ClassifierMixin):
+            _check_classes(fit)
+
+    def _load_function(self, fit: Fields) -> None:
+        """Check that the fitted function and the kernel go with the columns."""
+        fit.take("kernel", Kernel)
+        function, width = fit.take("_expansion", Expansion), int(fit.whole("n_features_in_", 1))
+        fit.lengths |= {"features": width, "outputs": len(function.intercept)}
+        names, bound = loaded_names(fit, "_column_names", width), function.bound
+        if isinstance(bound, BoundRows):
+            self.kernel_ = fit.take("kernel_", Kernel) if "kernel_" in fit else bound.kernel
+            centres = bound.points.table
+            suits = not self.kernel_._is_pairwise and (centres.width, centres.names) == (
+                width,
+                names,
+            )
+            self._columns = names, self.kernel_._columns_used(centres)
+        else:
+            suits = fit.take("kernel_", Kernel)._is_pairwise and bound.columns.max() < width
+            self._columns = names, None
+        fit.require(suits, "_expansion", "go with the kernel and the columns")
+        del vars(self)["_column_names"]
+        if (texts := feature_names(names)) is not None:
+            self.feature_names_in_ = texts
+        if "landmark_indices_" in fit or "landmarks_" in fit:
+            count = len(fit.indices("landmark_indices_", "landmarks"))
+            self._load_rows(fit, "landmarks_", count)
+
+    def _load_rows(self, fit: Fields, name: str, count: int) -> Any:
+        """An attribute that shows some of the training rows."""
+        shape = (0, 0) if self.kernel_._is_pairwise else (count, "features")
+        return fit.array(name, "float64 object", *shape, or_sparse=True)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "kernel_")
@@ -118,6 +176,15 @@ class FittedModel:
     def _require_room(count: int, width: int) -> None:
         job = f"a result of {count:,} × {width:,}"
         memory.require(8 * count * width, job, "pass fewer rows at a time, or a Dask array")
+
+
+def _check_classes(fit: Fields) -> None:
+    classes = fit.array("classes_", "", "classes")
+    if classes.dtype == object:
+        alike = (all(is_one_of(c, kinds) for c in classes) for kinds in [(str,), NUMBER + FLAG])
+        fit.require(any(alike), "classes_", "be all strings or all numbers")
+    ascending = len(classes) > 1 and (classes[:-1] < classes[1:]).all()
+    fit.require(ascending, "classes_", "be two or more, in ascending order")
 
 
 def _is_ready(X: Any) -> bool:

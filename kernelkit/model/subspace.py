@@ -12,18 +12,21 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.data.moments import column_moments
 from kernelkit.data.table import Table, as_dense
 from kernelkit.data.transforms import NonNegative, Rescale, Select
+from kernelkit.fields import Fields
 from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
 from kernelkit.gram.row_gradient import feature_space_distance
 from kernelkit.kernels.binding import BoundRows
 from kernelkit.kernels.standardized import Standardize
 from kernelkit.mercer.report import abbreviated
+from kernelkit.registry import register
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import spans, team
 from kernelkit.solvers.linalg.lbfgs import minimize_rows
 from kernelkit.tuning.pipeline import PREIMAGE_ENTRIES, PREIMAGE_STEP_TOLERANCE
 
 
+@register("subspace")
 @attrs.frozen(eq=False)
 class Subspace:
     """The points m + Σⱼ sⱼ vⱼ of feature space, for scores s.
@@ -42,6 +45,40 @@ class Subspace:
     coefficients: Floats
     scores: Floats
     means: Floats
+
+    @classmethod
+    def affine(cls, bound: BoundRows, read: Any, rows: Floats, lengths: Floats) -> Subspace:
+        """For features that are affine in the row, a subspace on no training row.
+
+        `rows` has the columns `read` of the mean row, and of a row that lies each of the `lengths`
+        away from it along its component. The other columns are those of the first centre.
+        """
+        copies = bound.points.table.take(np.zeros(len(rows), np.intp))
+        table = attrs.evolve(copies, row_ids=None, shared=None)
+        if sparse.issparse(table.values):
+            arrays = np.ones(len(read)), read, np.arange(len(read) + 1)
+            spread_out = sparse.csr_array(arrays, shape=(len(read), table.width))
+            table = table.with_values((sparse.csr_array(rows) @ spread_out).sorted_indices())
+        else:
+            table.values[:, read] = rows
+        inverses = 1 / np.where(lengths > 0, lengths, np.inf)
+        shares = np.eye(1, len(rows))[0]
+        coefficients = np.vstack([-inverses, np.diag(inverses)])
+        scores = np.vstack([np.zeros_like(lengths), np.diag(lengths)])
+        centres = bound.at(table)
+        return cls(centres, shares, coefficients, scores, centres.gram().matmul(shares))
+
+    @classmethod
+    def load_fields(cls, fields: Fields) -> Subspace:
+        bound = fields.take("bound", BoundRows)
+        fields.require(len(bound), "bound", "have centres")
+        return cls(
+            bound,
+            fields.floats("shares", len(bound)),
+            fields.floats("coefficients", len(bound), "components"),
+            fields.floats("scores", len(bound), "components"),
+            fields.floats("means", len(bound)),
+        )
 
     def squared_distance(self, table: Table, scores: Floats) -> Floats:
         """From each row, which has these scores, to its projection."""

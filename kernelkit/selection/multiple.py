@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.read import read_table
+from kernelkit.fields import Fields
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.gram.operators.stored import StoredGram
@@ -23,6 +24,7 @@ from kernelkit.model.exact import prepare_exact
 from kernelkit.model.examples import Examples
 from kernelkit.model.learner import KernelLearner, seed_from
 from kernelkit.model.training import Request
+from kernelkit.registry import register
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, progress_bar
 from kernelkit.runtime.threads import run_all, spans, team
@@ -43,6 +45,7 @@ def _learner_has(name: str) -> Any:
     return available_if(lambda self: hasattr(self.learner, name))
 
 
+@register("multiple_kernel")
 class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Learn the weights of the sum in a learner's kernel, and fit the learner with them.
 
@@ -128,6 +131,18 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         methods.add(caller="score", callee="score")
         router = MetadataRouter(owner=type(self).__name__)
         return router.add(learner=self.learner, method_mapping=methods)
+
+    def load_fit(self, fit: Fields) -> None:
+        """Check the attributes that came from a file."""
+        fitted = fit.fitted("estimator_", type(self.learner))
+        fit.require(can_be_weighed(fitted), "estimator_", "be a classifier or a regressor")
+        self.kernel_ = fitted.kernel_
+        weights = fit.take("weights_", dict)
+        fit.require(
+            weights.keys() == term_weights(self.kernel_).keys(), "weights_", "name each term"
+        )
+        valid = all(isinstance(each, float) and 0 <= each < np.inf for each in weights.values())
+        fit.require(valid, "weights_", "be finite and not negative")
 
     def __sklearn_tags__(self) -> Any:
         if isinstance(self.learner, BaseEstimator):

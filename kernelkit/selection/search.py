@@ -7,7 +7,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, ParameterGrid, check_cv
 from sklearn.utils import get_tags, indexable
@@ -17,7 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 from kernelkit.arrays import Floats
 from kernelkit.data.read import eager
 from kernelkit.data.targets import plain_labels, read_labels, read_targets, read_weights
+from kernelkit.fields import FLAG, Fields
 from kernelkit.model.learner import KernelLearner
+from kernelkit.registry import register
 from kernelkit.runtime import sklearn_internals
 from kernelkit.runtime.progress import Report, progress_bar
 from kernelkit.runtime.sklearn_internals import Result, count_rows, named_scorers
@@ -26,10 +28,12 @@ from kernelkit.selection.callbacks import Task, metadata_of, run_as_task
 from kernelkit.selection.leave_one_out import OneOutSplits, has_closed_form, in_closed_form
 from kernelkit.selection.ranges import axes_for
 from kernelkit.selection.refine import PatternSearch
+from kernelkit.selection.saved import loaded_candidates, loaded_scorer, scorer_name
 from kernelkit.selection.trials import Trials
 from kernelkit.selection.wrapped import fit, last_step, silence
 
 
+@register("kernel_search_cv")
 class KernelSearchCV(GridSearchCV):  # type: ignore[misc]
     """`GridSearchCV`'s scores in less time; or, without a grid, a search that finds its own.
 
@@ -120,6 +124,28 @@ class KernelSearchCV(GridSearchCV):  # type: ignore[misc]
         """Each term's share of the best estimator's outputs."""
         check_is_fitted(self)
         return self.best_estimator_.explain(X)
+
+    def save_fit(self, fit: dict[str, Any]) -> None:
+        """Name the scorer for a file, and leave out what follows from the rest."""
+        fit["scorer_"] = scorer_name(fit["scorer_"])
+        for name in ("best_params_", "multimetric_", "feature_names_in_"):
+            fit.pop(name, None)
+
+    def load_fit(self, fit: Fields) -> None:
+        """Check the attributes that came from a file, and restore the others."""
+        refit = fit.take("refit", str, *FLAG)
+        self.scorer_ = loaded_scorer(fit, fit.take("learner", BaseEstimator), refit)
+        self.multimetric_ = isinstance(self.scorer_, dict)
+        candidates = loaded_candidates(fit, list(self.scorer_) if self.multimetric_ else ["score"])
+        if refit or "best_index_" in fit:
+            self.best_params_ = candidates[fit.whole("best_index_", 0, len(candidates) - 1)]
+        if "best_score_" in fit:
+            fit.take("best_score_", float)
+        if refit or "best_estimator_" in fit:
+            best = fit.fitted("best_estimator_", type(self.learner))
+            fit.take("refit_time_", float)
+            if hasattr(best, "feature_names_in_"):
+                self.feature_names_in_ = best.feature_names_in_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,5 @@
 """Kernels and learners in files that run no code. `docs/saving.md` defines the format.
 
-Tags and field names belong to that format, and never change. When the library's insides do, the
-code here follows them, so that old files go on loading.
+Each class declares its own record, through `kernelkit.registry`. A record that a release has
+written never changes its meaning: a module such as `version1` upgrades it.
 """

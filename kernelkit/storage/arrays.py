@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kernelkit.storage.fields import NONE, Fields
-from kernelkit.storage.tree import Group, Record
+from kernelkit.fields import NONE, Fields, Group
+from kernelkit.storage.tree import Record
 
 
 def _sparse_fields(matrix: Any) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def _packed(column: Any) -> Any:
 def _unpacked(column: Any) -> list[Any]:
     if isinstance(column, list):
         return column
-    if "floats" in column.left:
+    if "floats" in column:
         return column.array("floats", "float64", None).tolist()  # type: ignore[no-any-return]
     text = column.array("text", "uint8", None).tobytes().decode(errors="surrogatepass")
     lengths = column.indices("lengths", None, len(text) + 1, lowest=-1)
@@ -86,7 +86,10 @@ RECORDS = [
     Record("sparse", (sparse.csr_array,), _sparse_fields, _sparse),
     Record("masked", (np.ma.MaskedArray,), _masked_fields, _masked, lambda a: a.ndim == 1),
     Record(
-        "objects", (np.ndarray,), _object_fields, _objects,
+        "objects",
+        (np.ndarray,),
+        _object_fields,
+        _objects,
         lambda array: array.dtype == object and array.ndim in (1, 2),
     ),
     Record(
@@ -96,4 +99,4 @@ RECORDS = [
         lambda fields: np.array(fields.items("items", str), np.dtypes.StringDType()),
         lambda array: array.dtype == np.dtypes.StringDType() and array.ndim == 1,
     ),
-]  # fmt: skip
+]

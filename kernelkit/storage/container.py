@@ -15,8 +15,8 @@ from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
+from kernelkit.fields import FormatError
 from kernelkit.runtime import memory
-from kernelkit.storage.fields import FormatError
 
 MAGIC = b"\x89kernelkit\r\n\x1a\n"
 VERSION = 2
@@ -25,6 +25,8 @@ CHECKSUM = struct.Struct("<I")
 
 #: Levels of JSON. The deepest kernel takes 200 of them.
 MAX_NESTING = 240
+#: The product of an empty array's other lengths. Even such an array can be summed or iterated over.
+MAX_EMPTY_SIZE = 2**24
 
 _DTYPE = (
     r"\|(b1|[iu]1|S[1-9]\d{0,7})|<([iuf][248]|U[1-9]\d{0,7}"
@@ -67,12 +69,12 @@ def write(file: BinaryIO, content: Any, arrays: Sequence[Any]) -> None:
     file.write(CHECKSUM.pack(checksum))
 
 
-def read(file: BinaryIO) -> tuple[Any, list[Any]]:
-    """The content and the arrays of a whole file."""
+def read(file: BinaryIO) -> tuple[int, Any, list[Any]]:
+    """The format version, the content and the arrays of a whole file."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     header = file.read(HEADER.size)
-    text_size, array_size = _sizes(header, size)
+    version, text_size, array_size = _read_header(header, size)
     memory.require(size, f"loading {file.name}", "free some, or use a larger machine")
     text = file.read(text_size)
     document = _parse(text)
@@ -86,10 +88,10 @@ def read(file: BinaryIO) -> tuple[Any, list[Any]]:
         checksum = zlib.crc32(piece, checksum)
     if file.read() != CHECKSUM.pack(checksum):
         raise FormatError("it is damaged: its checksum does not match")
-    return document["content"], [*map(_checked, arrays)]
+    return version, document["content"], [*map(_checked, arrays)]
 
 
-def _sizes(header: bytes, size: int) -> tuple[int, int]:
+def _read_header(header: bytes, size: int) -> tuple[int, int, int]:
     if not header:
         raise FormatError("it is empty")
     if not MAGIC.startswith(header[: len(MAGIC)]):
@@ -110,7 +112,7 @@ def _sizes(header: bytes, size: int) -> tuple[int, int]:
     if (declared := HEADER.size + text_size + array_size + CHECKSUM.size) != size:
         fault = "truncated or damaged" if declared > size else "damaged"
         raise FormatError(f"it is {fault}: it declares a size of {declared:,} bytes, not {size:,}")
-    return text_size, array_size
+    return version, text_size, array_size
 
 
 def _parse(text: bytes) -> dict[str, Any]:
@@ -147,7 +149,7 @@ def _layout(entry: Any, file_size: int) -> tuple[list[int], Any, Any]:
         isinstance(shape, list)
         and len(shape) <= 8
         and all(type(length) is int and length >= 0 for length in shape)
-        and math.prod(filter(None, shape)) <= file_size  # even an empty array can be iterated over
+        and math.prod(filter(None, shape)) <= max(file_size, MAX_EMPTY_SIZE)
     ):
         raise FormatError(f"an array declares the shape {shape!r:.60}, which is out of bounds")
     return shape, np.dtype(dtype), entry["order"]

@@ -1,21 +1,28 @@
-"""Between objects and plain JSON values, by way of a closed list of records."""
+"""Between objects and plain JSON values, by way of records and the registered classes."""
 
 import hashlib
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernelkit.data.transforms import function_name
+from kernelkit.fields import Fields, FormatError, Group
 from kernelkit.kernels.base import Kernel
 from kernelkit.mercer.report import abbreviated
+from kernelkit.registry import CLASSES, TAGS, full_name
+from kernelkit.storage import classes
 from kernelkit.storage.container import MAX_NESTING, describe, is_plain, raw_bytes
-from kernelkit.storage.fields import Fields, FormatError
 
 #: References to one array. Without a limit, a small file could stand for a vast model.
 MAX_USES = 16
+
+#: "type" holds the tag, so a field with a name like these is stored with one more underscore.
+_LIKE_TYPE = re.compile("type_*")
 
 
 class Record(NamedTuple):
@@ -34,10 +41,6 @@ class Record(NamedTuple):
     fields: Callable[[Any], dict[str, Any]]
     build: Callable[[Fields], Any]
     when: Callable[[Any], Any] = lambda value: True
-
-
-class Group(dict[str, Any]):
-    """Fields that mean something only within their record. They become an object with no tag."""
 
 
 class Unstorable(NamedTuple):
@@ -72,17 +75,23 @@ class Encoder:
             return [self.encode(item, where, depth + 1) for item in value]
         elif kind is np.ndarray and is_plain(value.dtype.str.replace(">", "<")):
             return {"type": "array", "index": self._index(value)}
-        fields = value if type(value) is Group else self._fields(value, where)
-        return {name: self.encode(v, f"{where}.{name}", depth + 1) for name, v in fields.items()}
+        tag, fields = (None, value) if type(value) is Group else self._record(value, where)
+        node = {} if tag is None else {"type": tag}
+        for name, field in fields.items():
+            key = f"{name}_" if _LIKE_TYPE.fullmatch(name) else name
+            node[key] = self.encode(field, f"{where}.{name}", depth + 1)
+        return node
 
-    def _fields(self, value: Any, where: str) -> dict[str, Any]:
+    def _record(self, value: Any, where: str) -> tuple[str, dict[str, Any]]:
         kind = type(value)
+        if kind in TAGS:
+            return TAGS[kind], classes.fields_of(value)
         key = f"pandas.{kind.__name__}" if kind.__module__.split(".")[0] == "pandas" else kind
         for record in self._records.get(key, ()):
             if record.when(value):
-                return {"type": record.tag} | record.fields(value)
+                return record.tag, record.fields(value)
         raise NotStorableError(
-            f"{where:.200} can't be saved: {_fault(value)}. Take it out or replace it, or use "
+            f"{where:.200} can't be saved: {_fault(value)}. You can also take it out, or use "
             "pickle, which stores anything but runs code when it loads"
         )
 
@@ -99,24 +108,39 @@ class Encoder:
 
 
 def _fault(value: Any) -> str:
-    name = f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
+    name = full_name(type(value))
     if isinstance(value, Unstorable):
         return value.what
-    if isinstance(value, Kernel):
+    if isinstance(value, Kernel) and value._runs_user_code:
         return f"{abbreviated(value)} holds your own code, and a file holds only data"
-    if callable(value):
+    if callable(value) and not isinstance(value, Kernel):
         return f"{function_name(value):.200} is code, and a file holds only data"
     if isinstance(value, np.ndarray):
-        name += f" of {value.dtype}"
-    return f"the format has no place for this {name}"
+        return f"the format has no place for this {name} of {value.dtype}"
+    return (
+        f"the class {name} is not registered. If it is yours, put kernelkit.extend's "
+        f'@register("mypackage.{type(value).__name__}") above it and its other decorators'
+    )
 
 
 class Decoder:
-    """Turns JSON values into objects. Only the records' own `build` functions ever run."""
+    """Turns JSON values into objects. Only the records' and the registered classes' code runs.
 
-    def __init__(self, records: Sequence[Record], arrays: Sequence[Any]) -> None:
-        self._builders = {record.tag: record.build for record in records} | {"array": self._array}
-        self._arrays, self._uses = arrays, Counter[int]()
+    `upgrade` is given each record's tag and fields before that is built, if the file is old.
+    """
+
+    def __init__(
+        self,
+        records: Sequence[Record],
+        arrays: Sequence[Any],
+        upgrade: Callable[[str, Fields], None] | None,
+    ) -> None:
+        self._builders: dict[str, Callable[[Fields], Any]] = {"array": self._array}
+        self._builders |= {record.tag: record.build for record in records}
+        self._builders |= {tag: partial(classes.build, kind) for tag, kind in CLASSES.items()}
+        self._arrays = arrays
+        self._upgrade = upgrade
+        self._uses = Counter[int]()
         self._opened: list[Fields] = []
 
     def decode_all(self, content: Any) -> Any:
@@ -124,7 +148,7 @@ class Decoder:
         with np.errstate(all="ignore"):
             value = self._decode(content, "content")
         for fields in self._opened:
-            for name in fields.left:
+            for name in fields.take_rest():
                 fields.refuse(f"{name:.60}", "is not a field of the format")
         return value
 
@@ -137,13 +161,26 @@ class Decoder:
         if tag is None and not node:
             raise FormatError(f"{where} is an object with no fields")
         if tag is not None and not (isinstance(tag, str) and tag in self._builders):
-            raise FormatError(f"{where} has the unknown type {tag!r:.60}")
-        fields = Fields({k: self._decode(v, f"{where}.{k:.60}") for k, v in node.items()}, where)
+            raise FormatError(
+                f"{where} has the unknown type {tag!r:.200}; if that is a class's tag, first "
+                "import the module that registers it"
+            )
+        fields = Fields({}, where)
+        for key, value in node.items():
+            name = key[:-1] if _LIKE_TYPE.fullmatch(key) else key
+            fields.values[name] = self._decode(value, f"{where}.{name:.60}")
         self._opened.append(fields)
+        return fields if tag is None else self._build(tag, fields)
+
+    def _build(self, tag: str, fields: Fields) -> Any:
         try:
-            return fields if tag is None else self._builders[tag](fields)
-        except (TypeError, ValueError, ArithmeticError) as error:  # constructors check too
-            raise FormatError(f"{where} is not a valid {tag}: {error!s:.400}") from None
+            if self._upgrade is not None:
+                self._upgrade(tag, fields)
+            return self._builders[tag](fields)
+        except (FormatError, MemoryError):
+            raise
+        except Exception as error:  # constructors check too, each in its own way
+            raise FormatError(f"{fields.where} is not a valid {tag}: {error!s:.400}") from None
 
     def _array(self, fields: Fields) -> Any:
         index = int(fields.whole("index", 0, len(self._arrays) - 1))

@@ -5,14 +5,15 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 
 from kernelkit.data.categories import Label
+from kernelkit.fields import NONE, Fields
 from kernelkit.storage.container import is_plain
-from kernelkit.storage.fields import NONE, Fields
 from kernelkit.storage.tree import Record
 
 #: By the kind of a NumPy scalar, the Python type that holds its value.
@@ -22,9 +23,11 @@ _MT_WORDS = 624
 
 
 def _as_text(
-    tag: str, kinds: tuple[type | str, ...], parse: Callable[[str], Any],
+    tag: str,
+    kinds: tuple[type | str, ...],
+    parse: Callable[[str], Any],
     spell: Callable[[Any], str] = str,
-) -> Record:  # fmt: skip
+) -> Record:
     return Record(
         tag, kinds, lambda value: {"text": spell(value)}, lambda f: parse(f.take("text", str))
     )
@@ -99,20 +102,28 @@ RECORDS = [
     _as_text("date", (datetime.date,), datetime.date.fromisoformat),
     _as_text("time", (datetime.time,), datetime.time.fromisoformat),
     Record(
-        "scalar", (*_SCALARS, "pandas.Timestamp", "pandas.Timedelta"), _scalar_fields, _scalar,
+        "scalar",
+        (*_SCALARS, "pandas.Timestamp", "pandas.Timedelta"),
+        _scalar_fields,
+        _scalar,
         _needs_numpy,
     ),
     _as_text(
         "datetime", (datetime.datetime, "pandas.Timestamp"), datetime.datetime.fromisoformat
     )._replace(when=lambda value: not getattr(value, "nanosecond", 0)),
     _as_integers(
-        "duration", datetime.timedelta, "days", "seconds", "microseconds",
+        "duration",
+        datetime.timedelta,
+        "days",
+        "seconds",
+        "microseconds",
         also=("pandas.Timedelta",),
     ),
     _as_integers("fraction", Fraction, "numerator", "denominator"),
     _as_integers("range", range, "start", "stop", "step"),
     _as_items("tuple", tuple, list),
-    _as_items("set", set, lambda items: sorted(items, key=repr)),
+    _as_items("set", set, partial(sorted, key=repr)),
+    _as_items("frozenset", frozenset, partial(sorted, key=repr)),
     Record(
         "dict",
         (dict, OrderedDict, Counter),
@@ -120,7 +131,10 @@ RECORDS = [
         lambda f: dict(zip(f.take("keys", list), f.take("values", list), strict=True)),
     ),
     Record(
-        "random_state", (np.random.RandomState,), _random_fields, _random_state,
+        "random_state",
+        (np.random.RandomState,),
+        _random_fields,
+        _random_state,
         lambda generator: generator.get_state(legacy=False)["bit_generator"] == "MT19937",
     ),
-]  # fmt: skip
+]

@@ -53,7 +53,7 @@ def test_a_file_of_format_1_keeps_its_periods_in_standard_deviations(tmp_path):
     folder = Path(__file__).parents[1] / "storage" / "kept" / "version1"
     model = kk.load(folder / "ridge_periodic.kk")  # test_kept.py compares its outputs
     assert "periods=True" in repr(model.kernel_)
-    assert model.kernel == (kk.Linear() + kk.Periodic(period=12)).standardized()
+    assert model.kernel == (kk.Linear() + kk.Periodic(period=12)).standardized(periods=True)
     kk.save(model, tmp_path / "again.kk")
     assert kk.load(tmp_path / "again.kk").kernel_ == model.kernel_
 

@@ -15,8 +15,9 @@ from sklearn import model_selection as ms
 from sklearn.base import clone
 
 import kernelkit as kk
+from kernelkit.data.categories import Label
 from kernelkit.gram.points import Points
-from kernelkit.storage.values import Label
+from kernelkit.model.explain import Baseline
 
 ROWS, NEW = 24, 9  # nine, since sparse coefficients take another path from eight rows on
 WORDS = ["kernel", "ker\0nel\0", "\ud83d\ude00 pair", "\U0001f600 emoji", "", 'a "[{\\', "\udc80x"]
@@ -125,6 +126,7 @@ CASES = {
     "kernel": (NUMERIC, "dense", None),
     "kernel_on_text": (MIXED + kk.Subsequence(length=2, decay=0.4).on("note"), "frame", None),
     "unfitted": (kk.KernelSearchCV(kk.SVR(), {"x": VALUES, "cv": SPLITTERS}), None, None),
+    "frozenset": (kk.KernelSearchCV(kk.SVR(), {"x": [frozenset("ab")]}), None, None),
     "svc": (kk.SVC(C=3, warm_start=True), "dense", "two"),
     "svc_six_classes": (kk.SVC(warm_start=True, decision_function_shape="ovo"), "dense", "six"),
     "svc_frame": (kk.SVC(MIXED, class_weight={"ant": 2.0}), "frame", "three"),
@@ -148,19 +150,26 @@ CASES = {
     "multiple": (kk.MultipleKernel(kk.SVC(SUM)), "dense", "two"),
     "search": (
         kk.KernelSearchCV(
-            kk.SVC(), [{"C": np.array([1.0, 10.0])}, {"kernel": [kk.Linear()]}],
-            ms.StratifiedKFold(2, shuffle=True, random_state=0), "balanced_accuracy",
+            kk.SVC(),
+            [{"C": np.array([1.0, 10.0])}, {"kernel": [kk.Linear()]}],
+            ms.StratifiedKFold(2, shuffle=True, random_state=0),
+            "balanced_accuracy",
         ),
-        "dense", "three",
+        "dense",
+        "three",
     ),
     "search_two_scores": (
         kk.KernelSearchCV(
-            kk.KernelRidge(MIXED), {"alpha": [0.1, 1]}, 2, ["r2", "neg_mean_absolute_error"],
+            kk.KernelRidge(MIXED),
+            {"alpha": [0.1, 1]},
+            2,
+            ["r2", "neg_mean_absolute_error"],
             refit="r2",
         ),
-        "frame", "number",
+        "frame",
+        "number",
     ),
-}  # fmt: skip
+}
 
 
 @cache
@@ -198,6 +207,8 @@ def state(value):
         return kind, value, repr(value)
     if isinstance(value, Points):  # the rest is a cache
         return state(value.table)
+    if isinstance(value, Baseline):
+        return state(value.means())
     if isinstance(value, np.ma.MaskedArray):
         return kind, value.dtype, state(value.tolist())
     if isinstance(value, pd.DataFrame):

@@ -76,7 +76,7 @@ def mutant(path, rng):
     content = raw.opened(blob)
     for _ in range(rng.choice([1, 1, 1, 2])):
         (mutate_json if choice < 0.65 else mutate_array)(content, rng)
-    return raw.closed(content)
+    return raw.closed(content, raw.version_of(blob))
 
 
 def uses(model, name, path):

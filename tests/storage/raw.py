@@ -15,7 +15,7 @@ def sealed(body):
     return body + struct.pack("<I", zlib.crc32(body))
 
 
-def framed(text, payload=b"", version=1):
+def framed(text, payload=b"", version=2):
     """A file with this JSON text and these bytes of arrays."""
     return sealed(MAGIC + struct.pack("<HQQ", version, len(text), len(payload)) + text + payload)
 
@@ -40,7 +40,12 @@ def opened(blob):
     return json.loads(json.dumps(document["content"], ensure_ascii=False), object_hook=fill)
 
 
-def closed(content):
+def version_of(blob):
+    """A file's format version."""
+    return struct.unpack_from("<H", blob, 14)[0]
+
+
+def closed(content, version=2):
     """The inverse of `opened`."""
     entries, payload = [], []
 
@@ -50,7 +55,7 @@ def closed(content):
         return {"type": "array", "index": len(entries) - 1}
 
     text = json.dumps({"content": content, "arrays": entries}, default=refer, ensure_ascii=False)
-    return framed(text.encode(errors="surrogatepass"), b"".join(payload))
+    return framed(text.encode(errors="surrogatepass"), b"".join(payload), version)
 
 
 def slots(node):

@@ -8,14 +8,16 @@ import numpy as np
 import pytest
 
 import kernelkit as kk
+from kernelkit.extend import Backend
+from kernelkit.registry import CLASSES, VALUE_TAGS
 from kernelkit.storage.container import VERSION
-from kernelkit.storage.files import RECORDS
 from tests.storage import cases, raw
-from tests.storage.keep import FOLDER, KEPT, read_input, results
+from tests.storage.keep import FOLDER, read_input, results
 
 
 def slots():
-    return [(n, k) for path in KEPT for n, k in raw.slots([raw.opened(path.read_bytes())])]
+    paths = FOLDER.glob(f"version{VERSION}/*.kk")
+    return [(n, k) for path in paths for n, k in raw.slots([raw.opened(path.read_bytes())])]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,9 @@ def test_parameters_are_those_on_record():
 
 def test_every_case_and_every_tag_has_a_file():
     assert {path.stem for path in FOLDER.glob(f"version{VERSION}/*.kk")} == set(cases.CASES)
-    assert {node[key] for node, key in slots() if key == "type"} == {each.tag for each in RECORDS}
+    own = {tag for tag, kind in CLASSES.items() if kind.__module__.startswith("kernelkit.")}
+    tags = {tag for tag in own if not issubclass(CLASSES[tag], Backend)} | VALUE_TAGS
+    assert {node[key] for node, key in slots() if key == "type"} == tags - {"array"}
 
 
 def test_the_manual_names_every_tag_and_field():

@@ -16,8 +16,8 @@ from tests.storage import fuzz, raw
 from tests.storage.keep import FOLDER
 
 
-def kept(name):
-    return (FOLDER / "version1" / f"{name}.kk").read_bytes()
+def kept(name, version=2):
+    return (FOLDER / f"version{version}" / f"{name}.kk").read_bytes()
 
 
 @pytest.fixture
@@ -99,57 +99,80 @@ def test_a_kernel_past_the_depth_limit(refused):
     refused(raw.closed(content), "depth limit")
 
 
+FUNCTION = "fit._expansion"
+BOUND = f"{FUNCTION}.bound"
+CENTRES = f"{BOUND}.centres"
 ANCHORS = "fit.function.anchors"
+
+#: A kept file, the way to a field in it, that field's new value or a change to it, and the cause.
+INCONSISTENT = [
+    ("svc", f"{FUNCTION}.coefficients", lambda a: a[1:], "coefficients must have the shape"),
+    ("svc", f"{FUNCTION}.coefficients", lambda a: a * np.inf, "must be finite"),
+    ("svc", f"{FUNCTION}.intercept", lambda a: a.astype("f4"), "must hold float64"),
+    ("svc", f"{CENTRES}.numbers", lambda a: a * np.nan, "missing value"),
+    ("svc", "fit.n_features_in_", 4, "go with the kernel and the columns"),
+    ("svc", "fit.kernel_", {"type": "precomputed"}, "go with the kernel and the columns"),
+    ("svc", f"{BOUND}.kernel.gamma", "scale", "must be resolved"),
+    ("svc", f"{BOUND}.kernel.gamma", [1, 2], "has 2 values, but it sees 3"),
+    ("svc", "fit.support_", lambda a: a + 24, "support_ must hold numbers from 0 to 23"),
+    ("svc", "fit.classes_", np.arange(3), "must have 3 outputs"),
+    ("svc", "fit.classes_", np.ones(2), "ascending"),
+    ("svc", "fit.n_support_", lambda a: a + 1, "must add up"),
+    ("svc", "fit.predict", 1, "would hide a method"),
+    ("svc", "parameters.kernel", "rbf", "kernel must be Kernel, not str"),
+    ("svc", "parameters.cost", 1, "unexpected keyword"),
+    ("svc", "output", "pandas", "must be null"),
+    ("svc_six_classes", f"{FUNCTION}.labels", None, "coefficients must be ndarray"),
+    ("svc_six_classes", f"{FUNCTION}.coefficients.columns", lambda a: a + 1, "0 to 14"),
+    ("svc_wide", f"{CENTRES}.numbers.columns", lambda a: a - 1, "numbers from 0"),
+    ("svc_wide", f"{CENTRES}.numbers.columns", lambda a: a[::-1], "ascend"),
+    ("svc_wide", f"{CENTRES}.numbers.starts", lambda a: a[::-1], "rise"),
+    ("svc_precomputed", f"{BOUND}.columns", lambda a: a + 24, "go with the kernel and the columns"),
+    ("svc_linear", f"{FUNCTION}.explicit.0.weights", lambda a: a[1:], r"shape \(3, 3\)"),
+    ("svc_linear", "fit._other_support_vectors", lambda a: a[1:], "must have the shape"),
+    ("svc_frame", f"{CENTRES}.names.items", list("abcdef"), '"age" is missing'),
+    ("svc_frame", "fit._column_names.items", list("abcdef"), "go with the kernel and the columns"),
+    ("svc_frame", f"{CENTRES}.objects", [], "needs text"),
+    ("svc_frame", f"{CENTRES}.objects.0.values.columns.0.lengths", abs, "add up"),
+    ("svr", f"{BOUND}.shifts.0.term", 0, "linear term"),
+    ("svr", f"{BOUND}.shifts.0.features", np.array([3]), "from 0 to 2"),
+    ("ridge_rank", "fit._baseline.means", lambda a: a[1:], "a mean for each term"),
+    ("ridge_rank", "fit.dual_coef_", lambda a: a[1:], r"shape \(6\)"),
+    ("pca", "fit._subspace.scores", lambda a: a[1:], "scores must have the shape"),
+    ("pca", "fit._subspace.bound.kernel.gamma", 7.0, "go with the fitted function"),
+    ("pca", "parameters.random_state.position", 10**6, "from 0 to 624"),
+    ("nystroem", "output", "os", "must be one of"),
+    ("multiple", "fit.estimator_.fit", None, "must be fitted"),
+    ("search", "fit.best_index_", 3, "from 0 to 2"),
+    ("search", "fit.n_splits_", 3, "split2_test_score is missing"),
+    ("search", "fit.scorer_", "accuracy ", "not a valid"),
+    ("search_two_scores", "parameters.refit", "f1", "the one to refit on"),
+]
+INCONSISTENT_IN_VERSION_1 = [
+    ("svc", "fit.function.coefficients", lambda a: a[1:], "coefficients must have the shape"),
+    ("svc", "fit.function.primal", True, "needs a linear kernel"),
+    ("svc", f"{ANCHORS}.rows.numbers", lambda a: a * np.nan, "missing value"),
+    ("svc", "fit.n_features_in", 4, r"numbers must have the shape \(any, 4\)"),
+    ("svc", "fit.kernel.gamma", "scale", "must be resolved"),
+    ("svc", "fit.support", lambda a: a + 24, "positions of the centres"),
+    ("svc_linear", "fit.function.coefficients", lambda a: a[1:], r"shape \(3, 3\)"),
+    ("svc_frame", "fit.feature_names", list("abcdef"), '"age" is missing'),
+    ("svc_frame", "fit.baseline.rows.objects", [], "needs text"),
+    ("pca", "fit.subspace.scores", lambda a: a[1:], "scores must have the shape"),
+]
 
 
 @pytest.mark.parametrize(
-    ("name", "path", "change", "cause"),
-    [
-        ("svc", "fit.function.coefficients", lambda a: a[1:], "coefficients must have the shape"),
-        ("svc", "fit.function.coefficients", lambda a: a * np.inf, "must be finite"),
-        ("svc", "fit.function.intercept", lambda a: a.astype("f4"), "must hold float64"),
-        ("svc", "fit.function.primal", True, "needs a linear kernel"),
-        ("svc", f"{ANCHORS}.rows.numbers", lambda a: a * np.nan, "missing value"),
-        ("svc", "fit.n_features_in", 4, r"numbers must have the shape \(any, 4\)"),
-        ("svc", "fit.kernel.gamma", "scale", "must be resolved"),
-        ("svc", "fit.kernel.gamma", [1, 2], "has 2 values, but it sees 3"),
-        ("svc", "fit.support", lambda a: a + 24, "support must hold numbers from 0 to 23"),
-        ("svc", "fit.support", np.zeros_like, "positions of the anchors"),
-        ("svc", "fit.classes", np.arange(3), "class_weight must have the shape"),
-        ("svc", "fit.classes", np.ones(2), "ascending"),
-        ("svc", "fit.n_support", lambda a: a + 1, "must add up"),
-        ("svc", "parameters.kernel", "rbf", "kernel must be Kernel, not str"),
-        ("svc", "output", "pandas", "must be null"),
-        ("svc_six_classes", "fit.function.classes", None, "coefficients must be ndarray"),
-        ("svc_six_classes", "fit.function.coefficients.columns", lambda a: a + 1, "0 to 14"),
-        ("svc_wide", f"{ANCHORS}.rows.numbers.columns", lambda a: a - 1, "numbers from 0"),
-        ("svc_wide", f"{ANCHORS}.rows.numbers.columns", lambda a: a[::-1], "ascend"),
-        ("svc_wide", f"{ANCHORS}.rows.numbers.starts", lambda a: a[::-1], "rise"),
-        ("svc_precomputed", f"{ANCHORS}.columns", lambda a: a + 24, "from 0 to 23"),
-        ("svc_linear", "fit.function.coefficients", lambda a: a[1:], r"shape \(3, 3\)"),
-        ("svc_frame", "fit.feature_names", list("abcdef"), '"age" is missing'),
-        ("svc_frame", "fit.baseline.rows.objects", [], "needs text"),
-        ("svc_frame", f"{ANCHORS}.rows.objects.0.values.columns.0.lengths", abs, "add up"),
-        ("svr", f"{ANCHORS}.shifts.0.term", 0, "linear term"),
-        ("svr", f"{ANCHORS}.shifts.0.features", np.array([3]), "from 0 to 2"),
-        ("ridge_rank", "fit.baseline.means", lambda a: a[1:], r"shape \(5, 1\)"),
-        ("pca", "fit.subspace.scores", lambda a: a[1:], "scores must have the shape"),
-        ("pca", "parameters.random_state.position", 10**6, "from 0 to 624"),
-        ("nystroem", "output", "os", "must be one of"),
-        ("multiple", "fit.estimator.fit", None, "must be fitted"),
-        ("search", "fit.best_index", 3, "from 0 to 2"),
-        ("search", "fit.n_splits", 3, "split2_test_score is missing"),
-        ("search", "fit.scorer", "os.system", "not a valid"),
-        ("search_two_scores", "parameters.refit", "f1", "the one to refit on"),
-    ],
+    ("version", "name", "path", "change", "cause"),
+    [(2, *each) for each in INCONSISTENT] + [(1, *each) for each in INCONSISTENT_IN_VERSION_1],
 )
-def test_inconsistent_models(name, path, change, cause, refused):
-    node = content = raw.opened(kept(name))
+def test_inconsistent_models(version, name, path, change, cause, refused):
+    node = content = raw.opened(kept(name, version))
     *steps, last = (int(step) if step.isdigit() else step for step in path.split("."))
     for step in steps:
         node = node[step]
     node[last] = change(node[last]) if callable(change) else change
-    refused(raw.closed(content), cause)
+    refused(raw.closed(content, version), cause)
 
 
 def test_a_slice_of_the_fuzzer(file):

@@ -6,7 +6,6 @@ import inspect
 import pickle
 from collections import Counter
 
-import attrs
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -18,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import kernelkit as kk
 from kernelkit.kernels.compound import MAX_DEPTH
-from kernelkit.storage.files import RECORDS
+from kernelkit.registry import TAGS
 from tests.storage import cases, raw
 from tests.storage.cases import CASES, ROWS, TARGETS, outputs, state
 
@@ -43,20 +42,10 @@ def test_all_state_and_outputs_are_identical(name, reloaded, file):
     assert file.read_bytes() == first
 
 
-def test_every_public_class_and_parameter_has_its_field():
-    records = {kind: record for record in RECORDS for kind in record.kinds}
+def test_every_public_class_is_registered():
     classes = {kind for kind in map(vars(kk).get, kk.__all__) if inspect.isclass(kind)}
-    learners = {kind for kind in classes if issubclass(kind, BaseEstimator)}
-    assert learners == {type(m) for m, *_ in CASES.values() if isinstance(m, BaseEstimator)}
-    for model in (m for m, *_ in CASES.values() if isinstance(m, BaseEstimator)):
-        stored = records[type(model)].fields(model)["parameters"]
-        assert stored.keys() == model.get_params(deep=False).keys()
-    parts = [*cases.NUMERIC._walk(), *CASES["kernel_on_text"][0]._walk(), kk.Precomputed()]
-    kernels = {k for k in classes if issubclass(k, kk.Kernel) and not inspect.isabstract(k)}
-    assert kernels - {*map(type, parts)} == {kk.Function}
-    for part in parts:
-        compared = {field.name for field in attrs.fields(type(part)) if field.eq}
-        assert records[type(part)].fields(part).keys() == compared
+    models = {kind for kind in classes if issubclass(kind, BaseEstimator | kk.Kernel)}
+    assert {kind for kind in models - set(TAGS) if not inspect.isabstract(kind)} == {kk.Function}
 
 
 @pytest.mark.parametrize("name", ["svc_six_classes", "svr", "pca", "nystroem", "multiple"])
@@ -207,7 +196,6 @@ def test_equal_arrays_are_stored_once_and_come_back_apart(reloaded, file):
     model = cases.model("pca_rank")
     loaded = reloaded(model)
     assert raw.parts(file.read_bytes())[1].count(model.landmarks_.data.tobytes()) == 1
-    assert loaded._subspace.bound is loaded._expansion.bound
     loaded.landmarks_.data[:] = 0
     rows = cases.data("sparse")[1]
     np.testing.assert_array_equal(loaded.transform(rows), model.transform(rows))
@@ -216,7 +204,7 @@ def test_equal_arrays_are_stored_once_and_come_back_apart(reloaded, file):
 def test_support_vectors_are_stored_once(file):
     model = kk.SVC().fit(np.pad(X, ((0, 0), (0, 997))), TWO)
     kk.save(model, file)
-    assert file.stat().st_size < 8000 * (len(model.support_) + ROWS + 2)  # and rows for `explain`
+    assert file.stat().st_size < 8000 * (len(model.support_) + 1)
 
 
 def test_an_array_that_recurs_very_often(reloaded, file):

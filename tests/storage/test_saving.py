@@ -71,8 +71,8 @@ def scored_by_code():
     [
         (lambda: kk.RBF() + 2 * kk.Function(dot), r"Function\(dot\)"),
         (lambda: kk.SVC(kk.RBF().after(np.sqrt)).fit(X, Y), r"parameters\.kernel.*after\(sqrt\)"),
-        (lambda: kk.SVC(Cauchy()).fit(X, Y).set_params(kernel=kk.RBF()), r"fit\.kernel.*Cauchy"),
-        (MyRBF, "MyRBF"),
+        (lambda: kk.SVC(Cauchy()).fit(X, Y).set_params(kernel=kk.RBF()), r"fit\..*kernel.*Cauchy"),
+        (MyRBF, r'MyRBF is not registered.*@register\("mypackage.MyRBF"\)'),
         (MySVC, "MySVC"),
         (lambda: kk.MultipleKernel(MySVC()), r"learner.*MySVC"),
         (lambda: kk.KernelSearchCV(kk.SVC(), {"kernel": [Cauchy()]}), "param_grid.*Cauchy"),
@@ -84,7 +84,7 @@ def scored_by_code():
         (lambda: kk.KernelSearchCV(make_pipeline(kk.SVC())), "learner.*Pipeline"),
         (lambda: kk.Nystroem(random_state=np.random.RandomState(np.random.PCG64())), "random_st"),
         (lambda: kk.KernelRidge(alpha=np.ones(2, complex)), "alpha.*complex"),
-        (lambda: changed("svc", brand_new_=1), "brand_new_"),
+        (lambda: changed("svc", brand_new_=object()), "brand_new_"),
         (with_request, "_metadata_request"),
         (holding_itself, "param_grid.*holds itself"),
         (lambda: [kk.RBF()], "not a list"),
@@ -102,7 +102,7 @@ def test_swapped_arguments(file):
 
 
 def test_a_model_that_would_not_load_is_not_saved(file):
-    with pytest.raises(ValueError, match=r"would not load.*intercept must have the shape \(1\)"):
+    with pytest.raises(ValueError, match=r"would not load.*intercept_ must have the shape \(1\)"):
         kk.save(changed("svc", intercept_=np.zeros(2)), file)
     assert not list(file.parent.iterdir())
 
