@@ -13,17 +13,17 @@ _OF_EACH_CLASS = 30
 
 
 @attrs.frozen(eq=False)
-class Sample:
+class Shown:
     """Ascending positions among the rows, and the words for them if they are not all."""
 
     rows: Indices
     note: str = ""
 
 
-def sample(count: int, most: int, classes: Indices | None = None) -> Sample:
+def sample(count: int, most: int, classes: Indices | None = None) -> Shown:
     """A fixed random sample, in which even the rarest of the rows' `classes` has some rows."""
     if count <= most:
-        return Sample(np.arange(count))
+        return Shown(np.arange(count))
     order = np.random.default_rng(0).permutation(count)
     note = f"a sample of {most:,} of {count:,} rows"
     if classes is not None:
@@ -35,7 +35,7 @@ def sample(count: int, most: int, classes: Indices | None = None) -> Sample:
         if (rank[most:] < least).any():
             note += ", favouring rare classes"
         order = order[np.argsort(rank >= least, kind="stable")]
-    return Sample(np.sort(order[:most]), note)
+    return Shown(np.sort(order[:most]), note)
 
 
 def row_names(X: Any, table: Table, rows: Indices) -> list[Any]:
