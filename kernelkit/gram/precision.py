@@ -14,7 +14,8 @@ def precision_of_values(values: Floats) -> float:
     fractions, exponents = np.frexp(values)
 
     def longer_than(bits: int) -> Mask:
-        return np.asarray(fractions * 2**bits % 1 != 0)
+        scaled = fractions * 2**bits
+        return np.asarray(scaled != np.rint(scaled))
 
     if longer_than(26).any():  # float32 has 24 bits, and the mean with a mirror image adds two
         return EPSILON

@@ -18,10 +18,10 @@ EIGENPAIRS_FIRST_COUNT = 16
 
 #: The rows of a matrix for which ARPACK is the fastest. Below the first number LAPACK is. Beyond
 #: the second its cubic certificate pays only with more eigenpairs, and beyond the third never.
-LANCZOS_FROM, LANCZOS_ALWAYS, LANCZOS_UP_TO = 120, 600, 3000
+LANCZOS_FROM, LANCZOS_ALWAYS, LANCZOS_UP_TO = 120, 1000, 3000
 
 #: The rows beyond `LANCZOS_ALWAYS` that each eigenpair pays for.
-LANCZOS_ROWS_A_PAIR = 25
+LANCZOS_ROWS_A_PAIR = 20
 
 #: After so many restarts ARPACK gives way to the dense solver.
 LANCZOS_MOST_RESTARTS = 30
@@ -126,3 +126,6 @@ def covariance_block(count: int) -> int:
 
 #: The rows whose values show what precision a user's kernel has, or the norm of a matrix.
 PRECISION_SAMPLE = 32
+
+#: An α this many times the eigenvalues that a user's rounding makes keeps them out of the model.
+RIDGE_CLEAR_OF_GIVEN_NOISE = 10

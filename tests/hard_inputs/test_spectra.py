@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
 
 import kernelkit as kk
 
@@ -60,3 +61,13 @@ def test_exact_values_that_fit_a_short_type_keep_their_small_components(unit, la
     model = kk.KernelPCA(kk.Precomputed(), None).fit(X @ X.T)
     expected = np.linalg.svd(X - X.mean(axis=0), compute_uv=False) ** 2
     assert_allclose(model.eigenvalues_, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("alpha", [0, 1e-6, 1e-2])
+def test_ridge_does_not_fit_the_rounding_of_its_matrix(dtype, alpha):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y, K = X[:300] @ [1, 2, 3] + rng.normal(size=300), (X @ X[:300].T).astype(dtype)
+    found = kk.KernelRidge(kk.Precomputed(), alpha=alpha).fit(K[:300], y).predict(K[300:])
+    assert_allclose(found, Ridge(alpha).fit(X[:300], y).predict(X[300:]), atol=0.01)

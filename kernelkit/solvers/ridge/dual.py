@@ -22,6 +22,7 @@ from kernelkit.solvers.ridge.preconditioners import (
     precondition_and_solve,
 )
 from kernelkit.solvers.ridge.problem import RidgeProblem
+from kernelkit.solvers.ridge.rounded import solve_above_noise
 from kernelkit.solvers.solution import Settings, Solution
 from kernelkit.tuning.pipeline import RIDGE_DIRECT_PASSES, RIDGE_ITERATIVE_PASSES
 
@@ -41,6 +42,8 @@ def solve_dual(problem: RidgeProblem, settings: Settings) -> Solution:
     beats_constant = True
     if (features := weighted.features()) is not None:
         z, feature_weights = solve_by_svd(features, right, alphas)
+    elif (denoised := solve_above_noise(weighted, right, alphas)) is not None:
+        z = denoised
     else:
         scales = _lengths_or_one(right)
         system = ShiftedSystem(weighted, alphas, right / scales)
