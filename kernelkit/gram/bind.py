@@ -12,13 +12,14 @@ from kernelkit.gram.operators.planned import PlannedGram
 from kernelkit.gram.operators.summed import SummedGram
 from kernelkit.gram.plan import Metric, Plan, Primitive
 from kernelkit.gram.points import Points
-
-#: Entries × (columns + 16) from which the compiled loop takes over. The choice depends on sizes
-#: alone, never on what happens to be compiled, so the same input always gives the same bits.
-FUSED_FROM = 600_000
-
-_STEPS_IN_A_LOOP = 120  # compiling takes time in proportion to them
-_MOST_STEPS = 1000
+from kernelkit.tuning.svm import (
+    FUSED_FEW_ROWS,
+    FUSED_FEW_ROWS_FACTOR,
+    FUSED_FORMULA_COLUMNS,
+    FUSED_FROM,
+    FUSED_LOOP_STEPS,
+    FUSED_MOST_STEPS,
+)
 
 
 def bind(plan: Plan, left: Points, right: Points | None = None) -> PlannedGram:
@@ -44,13 +45,13 @@ def _work(plan: Plan, left: Points, right: Points) -> float:
         both_sparse = sparse.issparse(x) and sparse.issparse(y)
         width = max(width, min(x.shape[1], x.nnz + y.nnz) if both_sparse else x.shape[1])
         dense &= not (sparse.issparse(x) or sparse.issparse(y))
-    work = len(left) * len(right) * (width + 16) if plan.primitives else 0
-    # With so few rows on one side, laying the other out for the loop takes longer than NumPy does.
-    return work / 20 if dense and min(len(left), len(right)) <= 2 else work
+    work = len(left) * len(right) * (width + FUSED_FORMULA_COLUMNS) if plan.primitives else 0
+    has_few_rows = dense and min(len(left), len(right)) <= FUSED_FEW_ROWS
+    return work / FUSED_FEW_ROWS_FACTOR if has_few_rows else work
 
 
 def _bind_large(plan: Plan, left: Points, right: Points) -> PlannedGram:
-    whole = _fuses(plan) and len(plan.program.steps) <= _STEPS_IN_A_LOOP
+    whole = _fuses(plan) and len(plan.program.steps) <= FUSED_LOOP_STEPS
     if whole or len(plan.affine.terms) < 2:
         return _bind_part(plan, left, right)
     parts = [_bind_part(part, left, right) for part in _split(plan.affine)]
@@ -73,7 +74,7 @@ def _fuses(plan: Plan) -> bool:
     return (
         bool(plan.primitives)
         and not plan.opaque
-        and len(plan.program.steps) <= _MOST_STEPS
+        and len(plan.program.steps) <= FUSED_MOST_STEPS
         and can_compile(plan.program)
     )
 
@@ -85,7 +86,7 @@ def _split(total: Affine) -> list[Plan]:
         by_shape.setdefault(Program.of(term).steps, Affine(0.0, [])).terms.append((weight, term))
     parts = []
     for alike in by_shape.values():
-        count = max(1, _STEPS_IN_A_LOOP // (len(Program.of(alike.terms[0][1]).steps) + 3))
+        count = max(1, FUSED_LOOP_STEPS // (len(Program.of(alike.terms[0][1]).steps) + 3))
         parts += [alike.terms[start : start + count] for start in range(0, len(alike.terms), count)]
     return [
         Plan(Affine(0.0 if number else total.constant, terms).expression())

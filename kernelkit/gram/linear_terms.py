@@ -59,13 +59,6 @@ class LinearTerms:
         table = attrs.evolve(self.points.table.take(indices), shared=None)
         return LinearTerms(self.plan, Points(table))
 
-    def times(self, weights: Floats) -> Floats:
-        """Φ @ weights."""
-        product = np.zeros((len(self.points), *weights.shape[1:]))
-        for term in self.terms:
-            product += term.rows @ (term.weight**0.5 * weights[term.columns])
-        return product
-
     def transposed_times(self, coefficients: Matrix) -> Floats:
         """Φᵀ @ coefficients, which may be sparse."""
         return np.concatenate(
@@ -76,6 +69,10 @@ class LinearTerms:
         """Σᵢ wᵢ Φᵢⱼ² for each column j."""
         return np.concatenate([term.weight * (weights @ term.rows**2) for term in self.terms])
 
+    def rest_diagonal(self) -> Floats:
+        """k(x, x) without the linear terms."""
+        return Plan(self.rest.expression()).diagonal(self.points)
+
     def dense_columns(self, columns: Indices) -> Floats:
         """Some ascending columns of Φ."""
         return np.hstack(
@@ -85,11 +82,8 @@ class LinearTerms:
             ]
         )
 
-    def plan_with(self, columns: Indices, features: Floats) -> Plan:
-        """The plan in which some ascending `columns` of Φ give way to other `features`.
-
-        It runs only on these very points.
-        """
+    def without(self, columns: Indices) -> Affine:
+        """The kernel's sum, with zeros in some ascending `columns` of Φ."""
         terms = list(self.rest.terms)
         for term in self.terms:
             positions = term.positions(columns)
@@ -97,8 +91,13 @@ class LinearTerms:
                 zeros = np.zeros(len(positions))
                 view = (*term.primitive.view, Rescale(positions, zeros, zeros))
                 terms.append((term.weight, Primitive(Metric.PRODUCT, view)()))
-        terms.append((1.0, Primitive(Metric.PRODUCT, (_Given(features),))()))
-        return Plan(Affine(self.rest.constant, terms).expression())
+        return Affine(self.rest.constant, terms)
+
+    def plan_with(self, columns: Indices, features: Floats) -> Plan:
+        """The plan in which those columns give way to other `features`, on these very points."""
+        total = self.without(columns)
+        total.terms.append((1.0, Primitive(Metric.PRODUCT, (_Given(features),))()))
+        return Plan(total.expression())
 
 
 @attrs.frozen(eq=False)

@@ -190,6 +190,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         if isinstance(self._subspace, Subspace):
             return self._subspace
         kernel = abbreviated(self.kernel_)
+        if self._expansion.explicit:
+            raise ValueError(
+                f"{method} needs distances in feature space, and under {kernel} a large column "
+                "leaves them no digit of the other terms; use .standardized()"
+            )
         if not self.kernel_._is_pairwise:
             kernel += f' with indefinite="{self.indefinite}"'
         raise ValueError(f"{method} needs k(x, x) at new rows, and {kernel} does not give it")

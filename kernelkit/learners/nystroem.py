@@ -11,11 +11,13 @@ from kernelkit.fields import Fields
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import WHOLE, checked
 from kernelkit.model.expansion import Expansion
+from kernelkit.model.large_columns import MixedFeatures
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
 from kernelkit.model.low_rank import LowRankTraining
 from kernelkit.registry import register
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import team
+from kernelkit.solvers.solution import Solution
 
 
 @register("nystroem")
@@ -70,8 +72,14 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner)
         basis = training.landmarks.basis.matrix
         memory.require(8 * len(basis) * rank, f"rank={rank:,}", "lower it")
         coefficients = np.pad(basis, ((0, 0), (0, rank - basis.shape[1])))
-        fitted = {"rank_": int(basis.any(axis=0).sum()), "relative_error_": error}
-        self._store(training, Expansion(training.bound, coefficients, np.zeros(rank)), fitted)
+        function = Expansion(training.bound, coefficients, np.zeros(rank))
+        used = int(basis.any(axis=0).sum())
+        if isinstance(mixed := training.gram.streamed.columns, MixedFeatures):
+            used += len(mixed.bound.columns)
+            choice = np.eye(mixed.width, rank)
+            each = Solution(coefficients=None, intercepts=np.zeros(rank), feature_weights=choice)
+            function = training.expansion(each)
+        self._store(training, function, {"rank_": used, "relative_error_": error})
         return self
 
     def transform(self, X: Any) -> Floats:

@@ -106,19 +106,21 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
 
 
 def _recentred(training: ExactTraining, found: QPSolution) -> tuple[ExactTraining, QPSolution]:
-    """The same function, with its explicit terms measured from the rows' mean.
+    """The same function, with its explicit terms measured from the support vectors' mean.
 
     Far from the origin, such a term is so large that its rounding would hide the others.
     """
     assert isinstance(training.bound, BoundRows)
     explicit = training.expansion(found).explicit
-    shifts = training.bound.recentred(training.weights).shifts or {}
+    alphas = found.coefficients[:, 0]
+    support = np.flatnonzero(alphas)
+    shifts = training.bound.take(support).recentred(alphas[support]).shifts or {}
     shifts = {place: shift for place, shift in shifts.items() if place in explicit}
     if not shifts:
         return training, found
     training = attrs.evolve(training, bound=attrs.evolve(training.bound, shifts=shifts))
     function = training.expansion(attrs.evolve(found, intercepts=np.zeros(1)))
     values = function(training.sample.table)[:, 0]
-    edge = values[found.coefficients[:, 0] < training.weights].min(initial=values.max())
-    margin = ONE_CLASS_MARGIN * max(abs(edge), np.median(np.abs(values)))
+    edge = values[alphas < training.weights].min(initial=values.max())
+    margin = ONE_CLASS_MARGIN * max(abs(edge), np.median(np.abs(values[support])))
     return training, attrs.evolve(found, intercepts=np.array([margin - edge]))

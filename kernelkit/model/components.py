@@ -62,9 +62,10 @@ def finish_components(
 
     subspace, bound = None, training.bound
     if isinstance(bound, BoundRows) and training.is_unchanged:
-        if found.feature_weights is not None and is_affine(bound.plan) and not found.rounding:
+        is_explicit = found.feature_weights is not None and training.expansion(found).explicit
+        if is_explicit and is_affine(bound.plan):
             subspace = _affine_subspace(training, bound, found)
-        else:
+        elif not is_explicit or bound.plan.is_linear:  # else large columns hide the other terms
             subspace = Subspace(bound, centroid.shares, coefficients, scores, centroid.products)
     degrees_of_freedom = centroid.weight - min(1.0, centroid.weight / centroid.rows)
     return found, {

@@ -15,6 +15,7 @@ from kernelkit.kernels.binding import BoundKernel, BoundRows, bind_kernel
 from kernelkit.mercer.check import MAX_ROWS
 from kernelkit.mercer.proof import doubts
 from kernelkit.mercer.search import is_positive, precision_of
+from kernelkit.model.large_columns import without_large_columns
 from kernelkit.model.subspace import is_affine
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, silent
@@ -156,7 +157,10 @@ class _Space:
         linear = request.centred and isinstance(bound, BoundRows) and is_affine(bound.plan)
         moved = bound.recentred(weights) if request.centred else bound
         affine = linear or not positive or moved is not bound
-        return cls(moved, affine, request.rank + int(linear), request, sampler)
+        count = request.rank + int(linear)
+        if (reduced := without_large_columns(moved, weights, request.rank)) is not None:
+            return cls(reduced, affine, count - len(reduced.columns), request, sampler)
+        return cls(moved, affine, count, request, sampler)
 
     def choose(self, pool: Sample, size: int) -> tuple[Sample, Basis]:
         """From a first sample to a better one, in draws of `size` rows, and the basis on that."""

@@ -21,6 +21,7 @@ from kernelkit.kernels.binding import BoundKernel
 from kernelkit.model.examples import Examples
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.landmarks import LandmarkRequest, Landmarks, choose_landmarks
+from kernelkit.model.large_columns import MixedFeatures, WithoutColumns
 from kernelkit.model.training import Request, Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.solution import Solution
@@ -65,6 +66,9 @@ class LowRankTraining(Training):
         if not features.is_explicit:
             coefficients = features.basis @ weights
             return attrs.evolve(solution, coefficients=coefficients, feature_weights=None)
+        if isinstance(features.columns, MixedFeatures):
+            coefficients, linear = features.columns.on_landmarks(weights)
+            return attrs.evolve(solution, coefficients=coefficients, feature_weights=linear)
         # The function rests on the weights. Coefficients that give them are for users to see.
         equations, values = features.columns.against(self.landmarks.rows).block().T, weights
         if self.centred:
@@ -97,6 +101,8 @@ def prepare_low_rank(examples: Examples, request: Request, rank: int) -> LowRank
     )
     landmarks = choose_landmarks(resolved, sampler, wanted)
     bound = landmarks.bound
+    if isinstance(bound, WithoutColumns):
+        bound = bound.whole()
     if not (request.keeps_column_means or kernel._is_pairwise):
         bound = bound.at(landmarks.rows.reduced_to(used))
     return LowRankTraining(
@@ -135,7 +141,10 @@ def _features(landmarks: Landmarks, sampler: Sampler, rank: int) -> StreamedFeat
     columns: Columns = bound
     matrix, signs = basis.matrix, basis.signs
     explicit, terms = on_sample.features(), on_sample.linear_terms()
-    if explicit is not None and terms is not None and explicit.shape[1] == terms.width <= rank:
+    if isinstance(bound, WithoutColumns):
+        mixed = MixedFeatures(bound, basis.matrix)
+        columns, matrix, signs = mixed, np.eye(mixed.width), np.ones(mixed.width)
+    elif explicit is not None and terms is not None and explicit.shape[1] == terms.width <= rank:
         columns, matrix, signs = _ExplicitColumns(bound), np.eye(terms.width), np.ones(terms.width)
     at_landmarks = bound.at(landmarks.rows).gram().rounding()
     total = float(sample.weights @ on_sample.rounding())

@@ -10,6 +10,8 @@ penalty vanishes once the weights stop moving, so the limit is the true solution
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -27,6 +29,21 @@ from kernelkit.tuning import svm as tuning
 def largest_cap(tol: float) -> float:
     """The size up to which the rounding of a sum is a small part of `tol`."""
     return tol * tuning.LARGE_ROUNDING_SHARE / EPSILON
+
+
+def dwarfed_size(terms: LinearTerms, row_weights: Floats) -> float | None:
+    """The weighted trace of the kernel's faint part, if some linear column dwarfs it.
+
+    That part is the terms that are not linear or, if they are smaller, the smaller columns.
+    """
+    with np.errstate(over="ignore"):
+        sizes = terms.sums_of_squares(row_weights)
+    sizes = np.sort(sizes[sizes > 0])
+    if not len(sizes):
+        return None
+    rest = row_weights @ np.abs(terms.rest_diagonal())
+    faint = min(rest or np.inf, sizes[int(tuning.LARGE_FAINT_QUANTILE * len(sizes))])
+    return float(faint) if sizes[-1] > tuning.LARGE_DWARFS_FROM * faint else None
 
 
 @attrs.frozen(eq=False)
@@ -138,7 +155,7 @@ class ProximalStep:
         """The weights of the directions at the end of the step."""
         return self.start + self.inverse @ self.move(coefficients)
 
-    def result(self, coefficients: Floats) -> tuple[Floats, Floats]:
+    def result(self, coefficients: Floats) -> tuple[Floats, Any]:
         """The weights of all columns of the linear terms, and what the intercept must lose."""
         large, own = self.large, self.weights_after(coefficients)
         across = self.total * large.centre  # the part of Φᵀc in which the rows don't differ

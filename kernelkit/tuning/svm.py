@@ -99,7 +99,7 @@ PAIR_READ = 0.5
 PAIR_READ_IF_COMPILED = 0.25
 
 #: Nanoseconds an entry, below which the compiled loop beats gathering from a stored matrix.
-PAIR_BATCH_COST_FROM = 1.5
+PAIR_BATCH_COST_FROM = 1.2
 
 #: A one-class fit orders its start by this share of the points, but no fewer than so many.
 ONE_CLASS_SAMPLE_SHARE = 1 / 8
@@ -181,3 +181,35 @@ SVR_FAR_TARGET = 100
 
 #: A fit whose R² on its own rows is below this is nearly a constant.
 SVR_POOR_SCORE = 0.25
+
+#: A column dwarfs the faint part of a kernel from this ratio of their sums of squares on. Rounding
+#: in the entries is then about 10⁻⁹ of that part, which is near kernel PCA's default `tol`.
+LARGE_DWARFS_FROM = 1e7
+
+#: The linear columns' faint part is this quantile of their sizes, so that a few rare ones don't
+#: count.
+LARGE_FAINT_QUANTILE = 0.1
+
+#: At low rank, once a column dwarfs the faint part, all from this ratio on become explicit
+#: features.
+LARGE_EXPLICIT_FROM = 1e4
+
+#: A linear kernel with up to so many columns offers them as explicit features. Decomposing more
+#: takes longer than iterating does.
+LINEAR_NARROW = 400
+
+#: Entries × columns from which the compiled loop takes over from NumPy, where the formula counts as
+#: so many more columns. The choice depends on sizes alone, never on what happens to be compiled, so
+#: the same input always gives the same bits.
+FUSED_FROM = 600_000
+FUSED_FORMULA_COLUMNS = 16
+
+#: With so few dense rows on one side, laying the other out for the loop takes longer than NumPy
+#: does, until there is so many times more work.
+FUSED_FEW_ROWS = 2
+FUSED_FEW_ROWS_FACTOR = 20
+
+#: Compiling takes time in proportion to a formula's steps. So a sum is cut into loops of the first
+#: number of steps, and a single term with more than the second is left to NumPy.
+FUSED_LOOP_STEPS = 120
+FUSED_MOST_STEPS = 1000

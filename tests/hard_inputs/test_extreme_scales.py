@@ -55,8 +55,7 @@ def test_linear_pca_finds_the_rank_of_shifted_rows():
         (kk.Polynomial(degree=2), X + 1e8),
         (kk.Precomputed(), kk.Linear()(X + 1e7)),
         (kk.RBF(gamma=1e-15), X),
-        (kk.Linear().on(0) + kk.RBF(gamma=0.2).on(1, 2, 3, 4), X * [1e7, 1, 1, 1, 1]),
-        (kk.Linear().on(0) + kk.RBF(gamma=0.2).on(1, 2, 3, 4), X * [1e6, 1, 1, 1, 1]),
+        (kk.Linear().on(0) ** 2 + kk.RBF(gamma=0.2).on(1, 2, 3, 4), X * [1e4, 1, 1, 1, 1]),
     ],
 )
 def test_pca_says_when_rounding_hides_a_term(kernel, rows):

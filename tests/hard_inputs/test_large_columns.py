@@ -157,3 +157,58 @@ def test_the_unit_of_a_large_column_changes_nothing_beside_any_kernel(seed):
     tables = [np.c_[Z[:60, :3], unit * TIME[:60]] for unit in (1e-4, 10 ** rng.uniform(0, 9))]
     first, second = (learner.fit(X, T[:60]).predict(X) for X in tables)
     assert_allclose(first, second, atol=2e-3)
+
+
+@each_case
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_ridge_with_a_rank_that_covers_the_rows(case, fit_intercept, tmp_path):
+    kernel, X, _, _ = CASES[case]
+    exact = kk.KernelRidge(kernel, fit_intercept=fit_intercept).fit(X[:COUNT], T[:COUNT])
+    model = kk.KernelRidge(kernel, fit_intercept=fit_intercept, rank=160).fit(X[:COUNT], T[:COUNT])
+    assert_allclose(model.predict(X), exact.predict(X), atol=1e-4)
+    assert_survives(model, X, tmp_path)
+
+
+def test_ridge_with_a_low_rank_is_as_good_as_on_a_scaled_column():
+    huge, scaled = (
+        kk.KernelRidge(SUM, rank=30).fit(X, T).score(X, T) for X in (CASES["sum"][1], Z[:, :4])
+    )
+    assert huge > scaled - 0.01 > 0.9
+
+
+@each_case
+@pytest.mark.parametrize("settings", [{"solver": "dense"}, {"solver": "krylov"}, {"rank": 160}])
+def test_pca(case, settings, tmp_path):
+    """The other components are those of the rest, with the large columns regressed out."""
+    kernel, X, rest, free = CASES[case]
+    basis = np.linalg.qr(np.c_[np.ones(COUNT), Z[:COUNT, free]])[0]
+    projector = np.eye(COUNT) - basis @ basis.T
+    values, vectors = np.linalg.eigh(projector @ rest[:COUNT, :COUNT] @ projector)
+    model = kk.KernelPCA(kernel, len(free) + 3, **settings)
+    scores = model.fit_transform(X[:COUNT])
+    assert abs(np.corrcoef(scores[:, 0], TIME[:COUNT])[0, 1]) == pytest.approx(1)
+    assert_allclose(model.eigenvalues_[len(free) :], values[:-4:-1], rtol=1e-5)
+    expected = vectors[:, :-4:-1] * np.sqrt(values[:-4:-1])
+    assert_allclose(np.abs(scores[:, len(free) :]), np.abs(expected), atol=1e-3)
+    assert_allclose(model.transform(X[:COUNT]), scores, rtol=1e-5, atol=1e-4)
+    assert_survives(model, X, tmp_path)
+
+
+def test_pca_by_a_share_of_the_variance_and_with_all_components():
+    X = CASES["sum"][1][:40]
+    assert kk.KernelPCA(SUM, 0.99).fit(X).n_components_ == 1
+    assert kk.KernelPCA(SUM, None).fit(X).n_components_ == 39
+
+
+def test_nystroem_keeps_the_other_terms():
+    X = CASES["sum"][1]
+    features = kk.Nystroem(SUM, rank=len(X) + 1).fit_transform(X)
+    large = np.abs(features).max(axis=0) > 1e6
+    assert_allclose(features[:, large].ravel(), TIME)
+    assert_allclose(features[:, ~large] @ features[:, ~large].T, SMALL + CURVE, atol=1e-6)
+
+
+def test_pca_does_not_give_distances_that_are_all_rounding():
+    X = CASES["sum"][1]
+    with pytest.raises(ValueError, match="standardized"):
+        kk.KernelPCA(SUM, 3).fit(X).reconstruction_error(X)

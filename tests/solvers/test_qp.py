@@ -9,9 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
+from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.solvers.qp import alternation, dual
 from kernelkit.solvers.qp.interior_point import Dense, LowRank, interior_point
 from kernelkit.solvers.qp.problem import Box
+from kernelkit.solvers.qp.solve import solve_qp
+from kernelkit.solvers.solution import Settings
 from tests.expressions import random_kernel
 from tests.solvers.oracles import cvxopt_objective, kkt_gap, signed_coefficients
 
@@ -178,3 +181,29 @@ def test_float32_is_left_when_its_errors_rival_the_objective(monkeypatch):
     monkeypatch.setattr(alternation, "improve_by_interior_point", lambda *_: False)
     with pytest.raises(StopIteration, match=r"^0.0$"):
         kk.SVC(C=3e5).fit(*labelled(np.random.default_rng(0), 4000, 2))
+
+
+@pytest.mark.parametrize("method", ["auto", "cvxopt"])
+@pytest.mark.parametrize("seed", range(4))
+def test_any_bounds_targets_and_sum(seed, method):
+    rng = np.random.default_rng(seed)
+    X, targets, lower = rng.standard_normal((70, 3)), rng.normal(size=70), rng.uniform(-2, 1, 70)
+    upper = lower + rng.uniform(0.1, 3, 70)
+    K, total = rbf_half(X, X), rng.uniform(lower.sum(), upper.sum())
+    found = solve_qp(StoredGram(K), targets, (lower, upper), Settings(1e-8, method), total)
+    beta = found.coefficients[:, 0]
+    excess = targets - K @ beta - found.intercepts
+    assert beta.sum() == pytest.approx(total)
+    assert np.array_equal(beta, beta.clip(lower, upper))
+    assert excess[beta < upper].max() <= 1e-8
+    assert excess[beta > lower].min() >= -1e-8
+    assert found.objectives == pytest.approx([beta @ K @ beta / 2 - targets @ beta])
+
+
+@pytest.mark.parametrize(
+    ("bounds", "total", "message"),
+    [((0, np.inf), 1, "finite"), ((1, 1), 3, "the smaller"), ((0, 1), 4, "sums to 4")],
+)
+def test_a_program_with_no_room_is_refused(bounds, total, message):
+    with pytest.raises(ValueError, match=message):
+        solve_qp(StoredGram(np.eye(3)), np.zeros(3), bounds, Settings(), total)

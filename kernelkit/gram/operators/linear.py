@@ -11,8 +11,7 @@ from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.memory import working_bytes
-
-_NARROW = 400  # columns; decomposing more takes longer than iterating does
+from kernelkit.tuning.svm import LINEAR_NARROW
 
 
 class LinearGram(PlannedGram):
@@ -26,9 +25,8 @@ class LinearGram(PlannedGram):
     def features(self) -> Floats | None:
         width = sum(x.shape[1] for _, x in self._terms)
         positive = all(weight >= 0 for weight, _ in self._terms)
-        if not positive or not 0 < width <= _NARROW or 32 * width * len(self) > working_bytes():
-            return None
-        return self._features
+        fits = 32 * width * len(self) <= working_bytes()
+        return self._features if positive and fits and 0 < width <= LINEAR_NARROW else None
 
     def feature_variances(self) -> list[float]:
         """The variance of each explicit feature, however many they are. Zeros may be left out."""
@@ -36,13 +34,6 @@ class LinearGram(PlannedGram):
 
     def by_entries(self) -> Gram:
         return self.entries if self.entries.is_compiled else self
-
-    def times_features(self, normal: Floats) -> Floats:
-        """Φ @ normal for these rows, however many they are."""
-        parts = np.split(normal, np.cumsum([x.shape[1] for _, x in self._terms], dtype=int))[:-1]
-        with np.errstate(over="ignore", invalid="ignore"):
-            terms = [x @ (w**0.5 * part) for (w, x), part in zip(self._terms, parts, strict=True)]
-        return self._checked_product(sum(terms, np.zeros((len(self), normal.shape[1]))), *self._all)
 
     @cached_property
     def _factors(self) -> list[tuple[float, Matrix, Matrix]]:
@@ -67,6 +58,6 @@ class LinearGram(PlannedGram):
         product = np.tile(self.plan.affine.constant * V.sum(axis=0), (len(rows), 1))
         with np.errstate(over="ignore", invalid="ignore"):
             for weight, x, y in self._factors:
-                normal = weight * (y[columns].T @ V)
-                product += (x @ normal)[rows] if 4 * len(rows) > x.shape[0] else x[rows] @ normal
+                weights = weight * (y[columns].T @ V)
+                product += (x @ weights)[rows] if 4 * len(rows) > x.shape[0] else x[rows] @ weights
         return self._checked_product(product, rows, columns)

@@ -13,6 +13,7 @@ from kernelkit.gram.operators.stored import store_unless_narrow
 from kernelkit.gram.operators.streamed import Residuals, StreamedFeatures
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.eigen.davidson import davidson
+from kernelkit.solvers.eigen.deflation import Deflated
 from kernelkit.solvers.eigen.dense import dense
 from kernelkit.solvers.eigen.eigenpairs import Eigenpairs, above_rounding
 from kernelkit.solvers.eigen.solve import FEATURE_CUTOFF, eigenpairs_holding, leading_eigenpairs
@@ -66,25 +67,48 @@ def principal_components(
     if isinstance(gram, FactoredGram):
         features = gram.streamed.carrying(weights, gram.streamed.rows.targets)
         return _of_features(features, wanted.number or features.width, settings)
-    centred = CentredGram(store_unless_narrow(gram, PCA_USUAL_PASSES), weights)
-    if wanted.number:
-        pairs = leading_eigenpairs(centred, wanted.number, settings)
+    if (deflated := Deflated.of(gram, weights, settings.tol)) is None:
+        centred = CentredGram(store_unless_narrow(gram, PCA_USUAL_PASSES), weights)
+        pairs = _wanted_pairs(centred, wanted, settings)
     else:
-        pairs = eigenpairs_holding(centred, wanted.share, settings)
+        centred = CentredGram(gram, weights)
+        pairs = _deflated_pairs(deflated, wanted, settings)
     roots, lengths = centred.roots[:, None], np.sqrt(pairs.values)
     coefficients = centred.project(pairs.vectors) * roots / lengths
+    solved_on = centred if deflated is None else deflated
+    by_svd = deflated is None and pairs.directions is not None
     return Components(
         coefficients=coefficients,
-        intercepts=-centred.mean_output(coefficients, pairs.directions),
+        intercepts=-solved_on.mean_output(coefficients, pairs.directions),
         feature_weights=pairs.directions,
         error=pairs.residual,
         iterations=pairs.iterations,
         values=pairs.values,
         trace=float(centred.diagonal().sum()),
         column_means=centred.means,
-        rounding=float(np.hypot.reduce(centred.rounding())) if pairs.directions is None else 0.0,
+        rounding=0.0 if by_svd else float(np.hypot.reduce(solved_on.rounding())),
         scores=pairs.images / roots / lengths,
     )
+
+
+def _wanted_pairs(gram: Gram, wanted: Wanted, settings: Settings) -> Eigenpairs:
+    if wanted.number:
+        return leading_eigenpairs(gram, wanted.number, settings)
+    return eigenpairs_holding(gram, wanted.share, settings)
+
+
+def _deflated_pairs(deflated: Deflated, wanted: Wanted, settings: Settings) -> Eigenpairs:
+    """The leading pairs that were taken out, and as many others as are then still wanted."""
+    leading, rest = deflated.leading.values.sum(), deflated.diagonal().sum()
+    missing_share = 1 - (1 - wanted.share) * (leading + rest) / rest
+    others = Wanted(max(1, wanted.number - deflated.count))
+    if not wanted.number and missing_share > 0:
+        others = Wanted(0, missing_share)
+    pairs = deflated.with_leading(_wanted_pairs(deflated, others, settings))
+    if wanted.share == 1 or others.share:
+        return pairs
+    holding = 1 + int(pairs.values.cumsum().searchsorted(wanted.share * (leading + rest)))
+    return pairs.first(wanted.number or holding)
 
 
 def _of_features(features: StreamedFeatures, count: int, settings: Settings) -> Components:

@@ -16,6 +16,8 @@ def significant_svd(features: Floats, cutoff: float) -> tuple[Floats, Floats, Fl
     scales = np.abs(features).max(axis=0)
     scales[scales == 0] = 1
     scales *= np.linalg.norm(features / scales, axis=0).clip(min=1)
+    # The largest columns should become pivots, since only those take up the error of V below.
+    scales *= 1 + np.log(scales.max() / scales).clip(max=40) / 10
     basis, triangle, order = scipy.linalg.qr(features / scales, mode="economic", pivoting=True)
     rank = np.count_nonzero(np.abs(triangle.diagonal()) > cutoff)
     if not rank:

@@ -148,7 +148,7 @@ class _Point(NamedTuple):
     def variables(self, box: Box) -> Floats:
         """β, measured from the nearer bound."""
         above, below = self.slack
-        return np.where(above <= below, box.lower + above, box.upper - below)
+        return np.where(above <= below, box.lower + above, box.upper - below)  # type: ignore[no-any-return]
 
     def curvature(self) -> Floats:
         """What the bounds add to the diagonal of Newton's matrix."""
@@ -160,7 +160,8 @@ class _Point(NamedTuple):
         return float(1 / max(1.0, *falls))
 
     def moved(self, direction: "_Point", length: float) -> "_Point":
-        return _Point(*(own + length * step for own, step in zip(self, direction, strict=True)))  # type: ignore[arg-type]
+        slack, dual, b = direction
+        return _Point(self.slack + length * slack, self.dual + length * dual, self.b + length * b)
 
     def corrected_products(self, predictor: "_Point") -> Floats:
         """Mehrotra's aim for slack · dual: the further the predictor gets, the nearer to 0."""

@@ -177,7 +177,7 @@ class Iterate:
     def _best_constant(self) -> Measures:
         """Its intercept and primal objective. By duality, the latter is the greatest tᵀβ."""
         beta = self.box.filled(np.argsort(-self.targets), self.total)
-        return self._measure(beta, self.targets)._replace(objective=self.targets @ beta)
+        return self._measure(beta, self.targets)._replace(objective=float(self.targets @ beta))
 
     def _measure(self, beta: Floats, residual: Floats) -> Measures:
         return measure(beta, residual, self.targets, self.box, self.rounding)

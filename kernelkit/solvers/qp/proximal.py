@@ -74,13 +74,15 @@ class Proximal:
                 return self._in_true_problem(point, step, self.tol / tol)
             # Half of `tol` leaves room for the next `_match_weights`.
             self._solve(Duals(gram, problem, self.beta, Settings(tol / 2)))
-            mismatch = self._mismatch(step)
+            mismatch, sizes = self._mismatch(step), self._by_row(np.abs(self.beta))
+            is_slow = mismatch > tuning.PROXIMAL_SLOW * last_mismatch
             is_near = matches and point.meets(tuning.PROXIMAL_NEAR * tol)
-            if mismatch > tuning.PROXIMAL_SLOW * last_mismatch and not is_near:
+            # While the sizes are still falling towards |β|, that alone weakens the penalty.
+            is_settled = self.sizes.sum() < tuning.PROXIMAL_GROWTH * sizes.sum()
+            if is_slow and is_settled and not is_near:
                 self.cap *= tuning.PROXIMAL_GROWTH
             last_mismatch = mismatch
             self.weights = step.weights_after(self._by_row(self.beta))
-            sizes = self._by_row(np.abs(self.beta))
             self.sizes = np.maximum(sizes, self.sizes / tuning.PROXIMAL_GROWTH)
             tol = self._attainable_tol()
         point.move_to(self.beta)
@@ -114,7 +116,10 @@ class Proximal:
 
     def _attainable_tol(self) -> float:
         """If Σβ is not 0, the outputs grow with the columns' squares, and `tol` must follow."""
-        size = float(np.median(np.abs(self.large.features @ self.weights))) if self.total else 0.0
+        if not self.total:
+            return self.tol
+        support = self.large.features[self.problem.points[self.beta != 0]]
+        size = float(np.median(np.abs(support - np.median(support, axis=0)) @ np.abs(self.weights)))
         return self.tol * max(1.0, size / tuning.PROXIMAL_LARGE_OUTPUT)
 
     def _in_true_problem(
@@ -140,7 +145,7 @@ class Proximal:
         return point, weights
 
     def _by_row(self, values: Floats) -> Floats:
-        return np.bincount(self.problem.points, values)  # type: ignore[return-value]
+        return np.bincount(self.problem.points, values)
 
 
 def _target_scale(problem: Problems, tol: float) -> float:
