@@ -321,9 +321,7 @@ class BoundColumns(BoundKernel):
 
     @classmethod
     def load_fields(cls, fields: Fields) -> BoundColumns:
-        columns = fields.indices("columns", None)
-        fields.require(len(columns), "columns", "not be empty")
-        return cls(columns)
+        return cls(fields.indices("columns", None))
 
     def _entries(self, table: Table) -> Any:
         matrix = as_dense(table.numbers())

@@ -96,7 +96,7 @@ class FittedModel:
             )
             self._columns = names, self.kernel_._columns_used(centres)
         else:
-            suits = fit.take("kernel_", Kernel)._is_pairwise and bound.columns.max() < width
+            suits = fit.take("kernel_", Kernel)._is_pairwise and (bound.columns < width).all()
             self._columns = names, None
         fit.require(suits, "_expansion", "go with the kernel and the columns")
         del vars(self)["_column_names"]

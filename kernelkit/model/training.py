@@ -130,7 +130,6 @@ class Training(ABC):
         explicit: dict[int, Floats] = {}
         coefficients, constant = solution.coefficients, 0.0
         needed = np.flatnonzero(abs(coefficients).sum(axis=1))
-        needed = needed if len(needed) else np.arange(1)
         if solution.feature_weights is not None:
             assert isinstance(self.bound, BoundRows)
             explicit, constant = self.bound.explicit_weights(coefficients, solution.feature_weights)

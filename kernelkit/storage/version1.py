@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from kernelkit.data.table import Table
-from kernelkit.fields import NONE, Fields
+from kernelkit.fields import Fields
 from kernelkit.gram.points import Points
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import BoundColumns, BoundKernel, BoundRows
@@ -122,23 +122,32 @@ class _KernelFit:
 
 
 def _function(fields: Fields, bound: BoundKernel) -> Expansion:
-    """With "primal", the coefficients were weights on the features of all terms together."""
-    explicit: dict[int, Any] = {}
+    fields.values |= {"bound": bound, "explicit": [], "labels": fields.take("classes")}
     if fields.take("primal", bool):
         if not (isinstance(bound, BoundRows) and bound.plan.is_linear):
             fields.refuse("primal", "needs a linear kernel")
-        constant, intercept = bound.plan.affine.constant, fields.floats("intercept", "outputs")
-        fields.require(constant >= 0, "primal", "go with a positive kernel")
-        width = sum(bound.points.checked_width(term.value) for _, term in bound.terms)
-        weights = fields.floats("coefficients", width + bool(constant), "outputs")
-        none = weights[:0]
-        explicit, added = bound.explicit_weights(none, weights)
-        bound = bound.take(np.arange(0))
-        fields.values |= {"coefficients": none, "intercept": intercept + added, "classes": None}
-    labels = fields.take("classes", NONE, np.ndarray)
-    terms = [Fields({"term": at, "weights": own}, fields.where) for at, own in explicit.items()]
-    fields.values |= {"bound": bound, "explicit": terms, "labels": labels}
+        fields.values |= _explicit_fields(fields, bound)
     return Expansion.load_fields(fields)
+
+
+def _explicit_fields(fields: Fields, bound: BoundRows) -> dict[str, Any]:
+    """The coefficients had a row for each entry of each √w φ(x), and last for √constant."""
+    constant, intercept = bound.plan.affine.constant, fields.floats("intercept", "outputs")
+    fields.require(constant >= 0, "primal", "go with a positive kernel")
+    widths = [bound.points.checked_width(term.value) for _, term in bound.terms]
+    coefficients = fields.floats("coefficients", sum(widths) + bool(constant), "outputs")
+    *parts, last = np.split(coefficients, np.cumsum(widths, dtype=int))
+    explicit = [
+        Fields({"term": place, "weights": np.sqrt(weight) * parts[place]}, fields.where)
+        for place, (weight, _) in enumerate(bound.terms)
+    ]
+    return {
+        "bound": bound.take(np.arange(0)),
+        "coefficients": coefficients[:0],
+        "intercept": intercept + np.sqrt(constant) * last.sum(axis=0),
+        "explicit": explicit,
+        "labels": None,
+    }
 
 
 def _reduced(bound: Any, weights: Any = None) -> Any:

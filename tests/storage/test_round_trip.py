@@ -130,6 +130,8 @@ def test_corners(reloaded):
     no_support = kk.SVR(epsilon=10).fit(X, NUMBER)
     assert not len(no_support.support_)
     weighted = kk.KernelRidge(kk.Precomputed()).fit(kk.RBF()(X), NUMBER, sample_weight=TWO)
+    unsupported = kk.SVR(kk.Precomputed(), epsilon=10).fit(kk.RBF()(X), NUMBER)
+    assert_same(reloaded(unsupported), unsupported, kk.RBF()(X))
     assert_same(reloaded(weighted), weighted, kk.RBF()(X))
     for model in (
         no_support,
