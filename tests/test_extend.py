@@ -118,10 +118,10 @@ class Doubled(extend.Gram):
     def diagonal(self):
         return 2 * self.gram.diagonal()
 
-    def _block(self, rows, columns, mirrored):
+    def compute_block(self, rows, columns, mirrored):
         return 2 * self.gram.block(rows, columns)
 
-    def _matmul(self, V, rows, columns, mirrored):
+    def compute_product(self, V, rows, columns, mirrored):
         return 2 * self.gram.matmul(V, rows, columns)
 
 

@@ -38,7 +38,7 @@ class Gram(ABC):
 
         If K is symmetric and `rows is columns`, the result is exactly symmetric.
         """
-        return self._block(*self._indices(rows, columns))
+        return self.compute_block(*self._indices(rows, columns))
 
     def matmul(
         self, V: Floats, rows: Indices | None = None, columns: Indices | None = None
@@ -51,7 +51,7 @@ class Gram(ABC):
         shape = (len(rows), *V.shape[1:])
         if not (V.size and len(rows)):
             return np.zeros(shape)
-        return self._matmul(V.reshape(len(V), -1), rows, columns, mirrored).reshape(shape)
+        return self.compute_product(V.reshape(len(V), -1), rows, columns, mirrored).reshape(shape)
 
     @abstractmethod
     def diagonal(self) -> Floats:
@@ -100,11 +100,11 @@ class Gram(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         """As `block`. `mirrored` says that the block is symmetric, so one triangle will do."""
 
     @abstractmethod
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         """As `matmul`, for a matrix V that is not empty."""
 
     def _indices(
@@ -138,17 +138,19 @@ class _Subset(Gram):
         whole = self.whole.in_float32()
         return None if whole is None else whole.subset(self.indices)
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        return self.whole._block(self.indices[rows], self.indices[columns], mirrored)
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        return self.whole.compute_block(self.indices[rows], self.indices[columns], mirrored)
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         if not self._repeats:
-            return self.whole._matmul(V, self.indices[rows], self.indices[columns], mirrored)
+            return self.whole.compute_product(
+                V, self.indices[rows], self.indices[columns], mirrored
+            )
         rows, places = np.unique(self.indices[rows], return_inverse=True)
         columns, slots = np.unique(self.indices[columns], return_inverse=True)
         summed = np.zeros((len(columns), V.shape[1]))
         np.add.at(summed, slots, V)
-        return self.whole._matmul(summed, rows, columns, mirrored)[places]
+        return self.whole.compute_product(summed, rows, columns, mirrored)[places]
 
     @cached_property
     def _repeats(self) -> bool:

@@ -16,25 +16,25 @@ from kernelkit.runtime.threads import spans
 
 
 def feature_space_distance(
-    plan: Plan, points: Points, anchors: Points, weights: Floats
+    plan: Plan, points: Points, centres: Points, weights: Floats
 ) -> tuple[Floats, Floats]:
     """k(z, z) − 2 Σᵢ wᵢ k(z, aᵢ) and its gradient, for each of the dense `points` z.
 
     That is the squared distance from φ(z) to Σᵢ wᵢ φ(aᵢ), less a constant. `weights` has a row for
     each point.
     """
-    pulls = _Pulls(points)
-    inputs = [bind(Plan(primitive()), points, anchors).block() for primitive in plan.primitives]
+    gradients = _Gradients(points)
+    inputs = [bind(Plan(primitive()), points, centres).block() for primitive in plan.primitives]
     entries, slopes = value_and_slopes(plan.program, inputs)
     for primitive, slope in zip(plan.primitives, slopes, strict=True):
-        x, y = points.features(primitive), anchors.features(primitive)
+        x, y = points.features(primitive), centres.features(primitive)
         assert isinstance(primitive.measure, Metric)
-        pulls.on[primitive.view] += _along_metric(primitive.measure, x, y, -2 * weights * slope)
-    own = pulls.add_diagonal(plan, np.ones(len(points)))
-    return own - 2 * (weights * entries).sum(axis=1), pulls.on_rows()
+        gradients.on[primitive.view] += _along_metric(primitive.measure, x, y, -2 * weights * slope)
+    own = gradients.add_diagonal(plan, np.ones(len(points)))
+    return own - 2 * (weights * entries).sum(axis=1), gradients.on_rows()
 
 
-class _Pulls:
+class _Gradients:
     """Gradients with respect to each view of some points."""
 
     def __init__(self, points: Points) -> None:
@@ -56,12 +56,12 @@ class _Pulls:
         self.on[()] += np.zeros_like(self.points.table.values)
         while len(self.on) > 1:
             view = max(self.on, key=_distance_from_rows)
-            pull = self.on.pop(view)
+            gradient = self.on.pop(view)
             if isinstance(view[-1], InverseRootDiagonal):
                 root = self.points.view(view).values[:, 0]
-                self.add_diagonal(view[-1].plan, -0.5 * root**3 * pull[:, 0])
+                self.add_diagonal(view[-1].plan, -0.5 * root**3 * gradient[:, 0])
             else:
-                self.on[view[:-1]] += view[-1].pullback(self.points.view(view[:-1]), pull)
+                self.on[view[:-1]] += view[-1].pullback(self.points.view(view[:-1]), gradient)
         return self.on[()]  # type: ignore[no-any-return]
 
 

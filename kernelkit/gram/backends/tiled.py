@@ -46,7 +46,7 @@ class TiledGram(PlannedGram):
                 worst = max(worst, precision_of_values(primitive.measure.block(own, own)))
         return worst
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         block = np.empty((len(rows), len(columns)))
         for down, across in self._tiles(len(rows), len(columns), mirrored):
             tile = block[down, across] = self._tile(rows, columns, down, across, mirrored)
@@ -56,7 +56,7 @@ class TiledGram(PlannedGram):
                 block[across, down] = tile.T
         return block
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         product = np.zeros((len(rows), V.shape[1]))
         for down, across in self._tiles(len(rows), len(columns), mirrored):
             tile = self._tile(rows, columns, down, across, mirrored)
@@ -94,7 +94,7 @@ class TiledGram(PlannedGram):
                     pairwise(primitive.measure, own, own if mirrored else _part(y, from_right))
                 )
             else:
-                inputs.append(source._block(rows, columns, mirrored))
+                inputs.append(source.compute_block(rows, columns, mirrored))
         tile = self.plan.evaluate(inputs, (len(rows), len(columns)))
         return self._checked_block(tile, rows, columns)
 

@@ -43,8 +43,8 @@ class WeightedGram(Gram):
         """The part of V in the space on which this matrix acts."""
         return V
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        return self._weigh(self.gram._block(rows, columns, mirrored), rows, columns)
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        return self._weigh(self.gram.compute_block(rows, columns, mirrored), rows, columns)
 
     def _weigh(self, block: Floats, rows: Indices, columns: Indices) -> Floats:
         if not self._uniform:
@@ -52,8 +52,8 @@ class WeightedGram(Gram):
             block *= self.roots[columns]
         return block
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        product = self.gram._matmul(V * self.roots[columns, None], rows, columns, mirrored)
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        product = self.gram.compute_product(V * self.roots[columns, None], rows, columns, mirrored)
         return product * self.roots[rows, None]
 
 
@@ -81,11 +81,11 @@ class CentredGram(WeightedGram):
         sketch.grand_mean = float(sketch.means[sample] @ shares)
         return sketch
 
-    def mean_output(self, coefficients: Floats, normal: Floats | None) -> Floats:
-        """The weighted mean of Kc over the points, or of Φ @ normal if that is given."""
-        if normal is None:
+    def mean_output(self, coefficients: Floats, feature_weights: Floats | None) -> Floats:
+        """The weighted mean of Kc over the points, or of Φ @ feature_weights if that is given."""
+        if feature_weights is None:
             return self.means @ coefficients
-        return self.weights @ self.gram.features() @ normal / self.weights.sum()  # type: ignore[no-any-return]
+        return self.weights @ self.gram.features() @ feature_weights / self.weights.sum()  # type: ignore[no-any-return]
 
     def diagonal(self) -> Floats:
         return (self.gram.diagonal() - 2 * self.means + self.grand_mean) * self.weights  # type: ignore[no-any-return]
@@ -101,20 +101,20 @@ class CentredGram(WeightedGram):
         along: Floats = np.multiply.outer(self.roots, excess / self.weights.sum())
         return V - along
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        block = self.gram._block(rows, columns, mirrored)
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        block = self.gram.compute_block(rows, columns, mirrored)
         block -= self.means[rows, None] - self.grand_mean
         block -= self.means[columns]
         return self._weigh(block, rows, columns)
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         padded = np.zeros((len(self), V.shape[1]))
         padded[columns] = V
         padded = self.project(padded)
         if "means" in vars(self):
-            product = super()._matmul(padded, *self._all, True)
+            product = super().compute_product(padded, *self._all, True)
         else:  # they cost a whole pass by themselves, and little as one more column
             padded = np.column_stack([padded, self.roots / self.weights.sum()])
-            product = super()._matmul(padded, *self._all, True)
+            product = super().compute_product(padded, *self._all, True)
             product, self.means = product[:, :-1], product[:, -1] / self.roots
         return self.project(product)[rows]

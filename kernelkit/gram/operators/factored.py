@@ -29,10 +29,10 @@ class FactoredGram(Gram):
         """The w for which Φw = Kc."""
         return (coefficients.T @ self._stored * self.streamed.signs).T  # type: ignore[no-any-return]
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         return self._stored[rows] * self.streamed.signs @ self._stored[columns].T  # type: ignore[no-any-return]
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         return self._stored[rows] @ (V.T @ self._stored[columns] * self.streamed.signs).T  # type: ignore[no-any-return]
 
     @cached_property

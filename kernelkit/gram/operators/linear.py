@@ -51,10 +51,10 @@ class LinearGram(PlannedGram):
         ones = [(constant, np.ones((len(self), 1)))] if constant else []
         return [(weight, self.left.features(term.value)) for weight, term in terms] + ones
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        return self.entries._block(rows, columns, mirrored)
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        return self.entries.compute_block(rows, columns, mirrored)
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         product = np.tile(self.plan.affine.constant * V.sum(axis=0), (len(rows), 1))
         with np.errstate(over="ignore", invalid="ignore"):
             for weight, x, y in self._factors:

@@ -51,7 +51,7 @@ class PlannedGram(Gram):
 
     def _checked_product(self, product: Floats, rows: Indices, columns: Indices) -> Floats:
         if not np.isfinite(product).all():
-            self._block(rows[[np.isfinite(product).all(axis=1).argmin()]], columns, False)
+            self.compute_block(rows[[np.isfinite(product).all(axis=1).argmin()]], columns, False)
             raise NonFiniteKernelError(
                 "a sum of kernel values overflows to infinity; scale the kernel or the data down"
             )

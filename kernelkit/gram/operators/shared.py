@@ -90,8 +90,8 @@ class _Gathered(Gram):
     def diagonal(self) -> Floats:
         return self.matrix[self.rows, self.columns]
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         return self.matrix[self.rows[rows, None], self.columns[columns]]
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        return self._block(rows, columns, mirrored) @ V
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        return self.compute_block(rows, columns, mirrored) @ V

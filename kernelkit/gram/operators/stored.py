@@ -53,7 +53,7 @@ class StoredGram(Gram):
         contexts = [_Entries(matrix=self.matrix)] * threads
         return Task(function=compile_entry(_gather, np.float64), contexts=contexts)
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         if rows is self._all[0] and columns is self._all[1]:
             return self.matrix.copy()
         few_columns = len(columns) < STORED_WHOLE_ROWS_FROM * self.shape[1]
@@ -61,7 +61,7 @@ class StoredGram(Gram):
             return self.matrix[np.ix_(rows, columns)]
         return self.matrix.take(rows, axis=0).take(columns, axis=1)
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         height, width = self.shape
         entries = STORED_TASK_ENTRIES * min(V.shape[1], STORED_TASK_COLUMNS)
         step = max(STORED_FEWEST_TASK_ROWS, entries // width)

@@ -25,14 +25,14 @@ class SummedGram(PlannedGram):
         error = sum(term.precision() * np.abs(term.diagonal()).sum() for term in inexact)
         return max(EPSILON, float(error and error / np.abs(self.diagonal()).sum()))
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        block = self.terms[0]._block(rows, columns, mirrored)
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        block = self.terms[0].compute_block(rows, columns, mirrored)
         for term in self.terms[1:]:
-            block += term._block(rows, columns, mirrored)
+            block += term.compute_block(rows, columns, mirrored)
         return self._checked_block(block, rows, columns)
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        product = self.terms[0]._matmul(V, rows, columns, mirrored)
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        product = self.terms[0].compute_product(V, rows, columns, mirrored)
         for term in self.terms[1:]:
-            product += term._matmul(V, rows, columns, mirrored)
+            product += term.compute_product(V, rows, columns, mirrored)
         return self._checked_product(product, rows, columns)

@@ -184,10 +184,10 @@ class _Covariance(Gram):
     def rounding(self) -> Floats:
         return np.full(len(self), self.streamed.rounding.total / len(self))
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         return self.streamed.covariance()[np.ix_(rows, columns)]
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         Z = np.zeros((len(self), V.shape[1]))
         Z[columns] = -V
         return self.streamed.residual_sums(Residuals(Z, np.zeros(V.shape[1]))).products[rows]

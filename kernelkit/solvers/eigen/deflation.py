@@ -95,14 +95,14 @@ class Deflated(Gram):
     def rounding(self) -> Floats:
         return self.rest.rounding()
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        block = self.rest._block(rows, columns, mirrored)
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        block = self.rest.compute_block(rows, columns, mirrored)
         block -= self.U[rows] @ self.half[columns].T
         block -= self.half[rows] @ self.U[columns].T
         return block
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        product = self.rest._matmul(V, rows, columns, mirrored)
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        product = self.rest.compute_product(V, rows, columns, mirrored)
         product -= self.U[rows] @ (self.half[columns].T @ V)
         product -= self.half[rows] @ (self.U[columns].T @ V)
         return product

@@ -233,12 +233,12 @@ class _Differences(Gram):
         rounding[self.origin] = 0
         return rounding
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        block = self.gram._block(rows, columns, mirrored)
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        block = self.gram.compute_block(rows, columns, mirrored)
         block -= self.shifts[rows, None] + self.shifts[columns]
         return block
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
-        product = self.gram._matmul(V, rows, columns, mirrored)
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+        product = self.gram.compute_product(V, rows, columns, mirrored)
         product -= np.outer(self.shifts[rows], V.sum(axis=0)) + self.shifts[columns] @ V
         return product

@@ -89,7 +89,7 @@ class FusedGram(PlannedGram):
     def _loop(self) -> Loop:
         return Loop(self.layout, self.plan.program, self.shape, self.symmetric, self.dtype)
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         loop, block = self._loop, np.empty((len(rows), len(columns)), self.dtype)
         if not block.size:
             return block
@@ -125,7 +125,7 @@ class FusedGram(PlannedGram):
         """
         return self._product(V, *self._indices(points, points), start, stop)
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         return self._product(V, rows, columns, mirrored and self.mirrors(V.shape[1]), 0, len(rows))
 
     def _product(

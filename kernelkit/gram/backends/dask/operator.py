@@ -68,10 +68,10 @@ class DaskGram(Gram):
         gram.local, gram.cost, gram.float32 = local, local.cost, True
         return gram
 
-    def _block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         time = len(rows) * len(columns) * self.cost
         if time <= DASK_REMOTE_TIME or self.cost < DASK_SENDING_COST:
-            return self.local._block(rows, columns, mirrored)
+            return self.local.compute_block(rows, columns, mirrored)
         # Short strips, since those of a triangle differ in length.
         count = self._task_count(time) * (2 if mirrored else 1)
         strips = spans(len(rows), math.ceil(len(rows) / count))
@@ -85,11 +85,11 @@ class DaskGram(Gram):
                 block[row, :row] = block[:row, row]
         return block
 
-    def _matmul(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
+    def compute_product(self, V: Floats, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         mirrored = mirrored and self.local.mirrors(V.shape[1])
         time = len(rows) * len(columns) * self.cost / (2 if mirrored else 1)
         if time <= DASK_REMOTE_TIME:
-            return self.local._matmul(V, rows, columns, mirrored)
+            return self.local.compute_product(V, rows, columns, mirrored)
         count = self._task_count(time)
         shared: list[Any] = [None if np.array_equal(columns, self._all[1]) else columns, V]
         if sum(array.nbytes for array in (V, columns)) > DASK_TASK_ARGUMENT_BYTES:
