@@ -46,7 +46,7 @@ class LinearTerms:
         self.rest = Affine(plan.affine.constant, [])
         self.width = 0
         for place, (weight, term) in enumerate(plan.affine.terms):
-            rows = points.features(term.value) if is_dot_product(term) and weight > 0 else None
+            rows = points.features(term.value) if is_dot_product(term) and weight >= 0 else None
             if rows is None or rows.shape[1] > WIDEST_TERM:
                 self.rest.terms.append((weight, term))
             else:

@@ -127,3 +127,10 @@ def test_svr_names_a_target_scale_that_makes_it_a_constant(unit, culprit):
 
 def test_svr_does_not_warn_of_a_large_target_that_it_fits():
     assert kk.SVR(kk.Linear()).fit(1e3 * Z, 1e5 * T).score(1e3 * Z, 1e5 * T) > 0.9
+
+
+@pytest.mark.parametrize("learner", [kk.SVR, kk.KernelRidge])
+def test_a_linear_term_of_weight_zero_changes_nothing(learner):
+    expected = learner(kk.Linear().on(2)).fit(Z, T).predict(Z)
+    found = learner(0 * kk.Linear() + kk.Linear().on(2)).fit(Z, T).predict(Z)
+    assert_allclose(found, expected, atol=1e-2)
