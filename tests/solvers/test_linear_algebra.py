@@ -114,7 +114,7 @@ def test_eigh_keeps_the_workspace_within_32_bits(size, driver, monkeypatch):
 def test_start_vectors_that_lack_the_leading_one(spectrum, monkeypatch):
     gram = StoredGram(matrix_with(spectrum))
     monkeypatch.setattr(gram, "precision", lambda: np.finfo(float).eps)
-    monkeypatch.setattr(gram, "_block", None)
+    monkeypatch.setattr(gram, "compute_block", None)
     pairs = davidson(gram, 3, Settings(1e-4), start=BASIS[:, 1:9])
     assert pairs.residual <= 1e-4
     assert_close(pairs.values, SPECTRA[spectrum][:3], 1e-6)
