@@ -30,4 +30,5 @@ def solve_above_noise(gram: Gram, right: Floats, alphas: Floats) -> Floats | Non
     negative = max(-values[0], gram.rounding().sum())
     is_clear = alphas >= min(bound, RIDGE_CLEAR_OF_GIVEN_NOISE * negative)
     kept = (np.abs(values[:, None]) > min(bound, 2 * negative)) | is_clear
-    return vectors @ (vectors.T @ right / np.where(kept, values[:, None] + alphas, np.inf))
+    along: Floats = vectors.T @ right / np.where(kept, values[:, None] + alphas, np.inf)
+    return np.asarray(vectors @ along)
