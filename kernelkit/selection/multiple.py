@@ -79,17 +79,20 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         learner = self.learner
         if not can_be_weighed(learner):
             raise TypeError(f"learner must be kernelkit's classifier or regressor, not {learner!r}")
-        KernelLearner._check_settings(learner)
+        progress = KernelLearner._check_settings(learner)["progress"]
         if get_tags(learner).input_tags.pairwise:
             raise ValueError(
                 "MultipleKernel needs a sum of kernels, and Precomputed() stands alone"
             )
         params = self._routed("fit", sample_weight, params)
-        with progress_bar(learner.progress, "MultipleKernel") as report:
+        with progress_bar(progress, "MultipleKernel") as report:
             weights = self._learn(learner.kernel, X, y, params.get("sample_weight"), report)
             kernel = with_term_weights(learner.kernel, list(weights.values()))
-            fitted = clone(learner).set_params(kernel=kernel, progress=False)
-            fitted.fit(X, y, **params).progress = learner.progress
+            fitted = clone(learner).set_params(kernel=kernel)
+            if hasattr(learner, "progress"):  # one bar is open already
+                fitted.set_params(progress=False).fit(X, y, **params).set_params(progress=progress)
+            else:
+                fitted.fit(X, y, **params)
         self.__dict__ |= {"weights_": weights, "kernel_": fitted.kernel_, "estimator_": fitted}
         return self
 

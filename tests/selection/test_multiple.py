@@ -6,9 +6,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import null_space
 from scipy.optimize import minimize
+from sklearn.base import RegressorMixin
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kernelkit as kk
+from kernelkit import extend
 from tests.hard_inputs.oracles import blobs, outputs, rbf
 
 X, NEW = blobs(400, 14)[0], blobs(1000, 14, seed=1)[0]
@@ -136,3 +138,26 @@ def test_copies_of_rows_are_not_taken_for_a_target_without_noise():
     model = kk.MultipleKernel(kk.KernelRidge(KERNEL))
     weights = model.fit(X[:150].repeat(20, axis=0), t[:150].repeat(20)).weights_
     assert max(weights["smooth"], weights["rough"]) < 0.1 * min(weights["pair"], weights["linear"])
+
+
+class BareRidge(RegressorMixin, extend.KernelLearner):
+    """A learner with no parameter but its kernel."""
+
+    def __init__(self, kernel):
+        self.kernel = kernel
+
+    def fit(self, X, y):
+        with self.prepare(X, y) as rows:
+            found = extend.solve_ridge(rows.gram, rows.targets, rows.weights, 1.0, rows.settings)
+            return self.keep(rows, found)
+
+    def predict(self, X):
+        return self.evaluate(X)
+
+
+def test_a_learner_needs_no_parameter_but_its_kernel():
+    X = np.random.default_rng(0).standard_normal((60, 2))
+    y, kernel = np.sin(2 * X[:, 0]), kk.RBF().on(0) + kk.RBF().on(1)
+    expected = kk.MultipleKernel(kk.KernelRidge(kernel)).fit(X, y).predict(X)
+    found = kk.MultipleKernel(BareRidge(kernel)).fit(X, y).predict(X)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
