@@ -208,6 +208,14 @@ def test_nystroem_keeps_the_other_terms():
     assert_allclose(features[:, ~large] @ features[:, ~large].T, SMALL + CURVE, atol=1e-6)
 
 
+@pytest.mark.parametrize("rank", [4, 10])
+def test_nystroem_keeps_the_other_columns_of_a_linear_kernel(rank):
+    X = CASES["sum"][1]
+    model = kk.Nystroem(kk.Linear(), rank).fit(X[:COUNT])
+    assert model.rank_ == 4
+    assert_allclose(model.transform(X), np.pad(X, ((0, 0), (0, rank - 4))), rtol=1e-12)
+
+
 def test_pca_does_not_give_distances_that_are_all_rounding():
     X = CASES["sum"][1]
     with pytest.raises(ValueError, match="standardized"):
