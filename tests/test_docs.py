@@ -1,11 +1,13 @@
 """The code in the README and the manual runs, and prints what the page says that it does.
 
-A block with `>>>` is a doctest. In any other, a comment after `print(...)` is its output.
+A block with `>>>` is a doctest. In any other, a comment after `print(...)` is its output. A block
+marked `python3` is not run: it quotes `examples/own_learner.py`.
 """
 
 import doctest
 import inspect
 import re
+import textwrap
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -13,12 +15,13 @@ import numpy as np
 import pytest
 from sklearn import svm
 from sklearn.gaussian_process import kernels as gp
+from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.preprocessing import scale
 
 import kernelkit as kk
-from kernelkit import plot, testing
+from kernelkit import extend, plot, testing
 from tests.clusters import two_workers
 
 ROOT = Path(__file__).parents[1]
@@ -58,6 +61,15 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+def test_the_walk_through_quotes_the_example():
+    page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+    example = (ROOT / "examples" / "own_learner.py").read_text(encoding="utf-8")
+    quotes = re.findall(r"^```python3\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+    assert quotes
+    for quote in quotes:
+        assert any(textwrap.indent(quote, "    " * depth) in example for depth in range(4)), quote
+
+
 def test_every_base_kernel_is_listed_with_its_defaults():
     text = (ROOT / "docs" / "kernels.md").read_text(encoding="utf-8")
     for name in kk.__all__:
@@ -75,6 +87,7 @@ def test_the_reference_lists_exactly_the_public_names():
     listed = re.findall(r"`([\w.]+)`", " ".join(re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)))
     public = [name for name in kk.__all__ if not inspect.ismodule(getattr(kk, name))]
     public += [f"plot.{name}" for name in plot.__all__]
+    public += [f"extend.{name}" for name in extend.__all__]
     public += [f"testing.{testing.check_kernel.__name__}"]
     assert sorted(listed) == sorted(public)
 
@@ -83,6 +96,7 @@ def test_the_conversions_from_scikit_learn_hold():
     """The rows of `migrating.md` that its own code does not run."""
     X = np.random.default_rng(0).uniform(size=(40, 3))
     y = X[:, 0] > X[:, 1]
+    features = Nystroem("chi2", n_components=len(X)).fit_transform(X)
 
     def named(metric, **parameters):
         return pairwise_kernels(X, metric=metric, **parameters)
@@ -92,6 +106,7 @@ def test_the_conversions_from_scikit_learn_hold():
         (named("sigmoid"), kk.Sigmoid(gamma=1 / 3, coef0=1)),
         (named("laplacian"), kk.Laplacian(gamma=1 / 3)),
         (named("chi2", gamma=2), kk.Chi2(gamma=2)),
+        (features @ features.T, kk.Chi2(gamma=1)),
         (named("cosine"), kk.Cosine()),
         (named(np.dot), kk.Function(lambda X, Y: pairwise_kernels(X, Y, metric=np.dot))),
         (pairwise_kernels(scale(X), metric="rbf"), kk.RBF().standardized()),
