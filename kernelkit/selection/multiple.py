@@ -29,7 +29,7 @@ from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, progress_bar
 from kernelkit.runtime.threads import run_all, spans, team
 from kernelkit.selection.outliers import without_outliers
-from kernelkit.solvers.evidence import Sample, most_probable_weights
+from kernelkit.solvers.evidence import TermMatrices, most_probable_weights
 
 _SAMPLE_ROWS, _MOST_SAMPLES = 1500, 4
 _MOST_OUTPUTS = 30
@@ -192,20 +192,20 @@ class MultipleKernel(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             variances += [gram.diagonal().sum() / len(leaders) for gram in grams]
             noise += [gram.rounding().sum() / len(leaders) for gram in grams]
             stored = [StoredGram(gram.block()) if keep else gram for gram in grams]
-            samples.append((Sample(stored, targets[span]), own))
+            samples.append((TermMatrices(stored, targets[span]), own))
         # A term that is constant on these rows only moves the intercept, and keeps its weight.
         found, varying = np.array(list(given.values())), np.flatnonzero(variances > 100 * noise)
         # A few categories merge many rows into too few points for any term to pay its price.
         repeats = max(1.0, min(groups.weights.sum(), _REPEATS_COUNT_UP_TO) / len(groups.weights))
 
-        def prepared(entry: tuple[Sample, Floats]) -> Sample:
+        def prepared(entry: tuple[TermMatrices, Floats]) -> TermMatrices:
             (grams, values), own = entry
             roots = np.sqrt(own)[:, None]
             if len(varying) > 1 and not classifies:
                 total = sum(grams[m].block() / (variances[m] * len(varying)) for m in varying)
                 values = without_outliers(total / roots / roots.T, values, own)
             values = values - values[0]
-            return Sample(grams, (values - np.average(values, axis=0, weights=own)) * roots)
+            return TermMatrices(grams, (values - np.average(values, axis=0, weights=own)) * roots)
 
         ready = run_all(prepared, samples) if keep else [*map(prepared, samples)]
         shares = _shares(ready, varying, variances[varying], classifies, repeats, report)
@@ -230,7 +230,7 @@ def _indicators(labels: Indices, rng: Any) -> Floats:
 
 
 def _shares(
-    samples: list[Sample], terms: Indices, variances: Floats, one_unit: bool, repeats: float,
+    samples: list[TermMatrices], terms: Indices, variances: Floats, one_unit: bool, repeats: float,
     report: Report,
 ) -> Floats:  # fmt: skip
     """Each of some terms' share of the variance. They are equal if the targets favour none."""
@@ -240,7 +240,7 @@ def _shares(
     theta = np.zeros(len(terms))
     if len(terms) > 1 and spread.any():
         unit = largest * np.sqrt(np.where(spread > 0, spread, 1))
-        chosen = [Sample([s.terms[m] for m in terms], s.targets / unit) for s in samples]
+        chosen = [TermMatrices([s.terms[m] for m in terms], s.targets / unit) for s in samples]
         theta = most_probable_weights(chosen, variances, repeats, report)
     theta = theta if theta.any() else np.ones(len(terms))
     return theta / theta.sum()  # type: ignore[no-any-return]

@@ -29,7 +29,7 @@ _MOST_STEPS = 40
 _ENOUGH = 0.05  # a gain in log-likelihood
 
 
-class Sample(NamedTuple):
+class TermMatrices(NamedTuple):
     """Some points: each term's centred matrix on them, and their centred targets.
 
     Both have been multiplied by the roots of the points' weights.
@@ -48,7 +48,7 @@ class _Fit(NamedTuple):
 
 
 def most_probable_weights(
-    samples: Sequence[Sample], scales: Floats, repeats: float, report: Report
+    samples: Sequence[TermMatrices], scales: Floats, repeats: float, report: Report
 ) -> Floats:
     """The θ for terms that are divided by `scales`, and targets of variance about 1.
 
@@ -60,7 +60,7 @@ def most_probable_weights(
     serial = not all(term.thread_safe for term in samples[0].terms)
 
     def evaluate(theta: Floats) -> _Fit:
-        def one(sample: Sample) -> _Fit:
+        def one(sample: TermMatrices) -> _Fit:
             return _likelihood(sample, theta, units)
 
         parts = [*map(one, samples)] if serial else run_all(one, samples)
@@ -98,7 +98,7 @@ def most_probable_weights(
     return theta[:-1]
 
 
-def _likelihood(sample: Sample, theta: Floats, units: Floats) -> _Fit:
+def _likelihood(sample: TermMatrices, theta: Floats, units: Floats) -> _Fit:
     terms, targets = sample
     size, outputs = targets.shape
     V = np.zeros((size, size))
