@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-from scipy import sparse
 
 from kernelkit.arrays import Floats
 from kernelkit.data.batches import Batch, add_each
@@ -67,6 +66,8 @@ def finish_components(
             subspace = _affine_subspace(training, bound, found)
         elif not is_explicit or bound.plan.is_linear:  # else large columns hide the other terms
             subspace = Subspace(bound, centroid.shares, coefficients, scores, centroid.products)
+            if is_affine(bound.plan) and training.expansion(found).explicit:
+                subspace = subspace.without_training_rows()
     degrees_of_freedom = centroid.weight - min(1.0, centroid.weight / centroid.rows)
     return found, {
         "eigenvalues_": values,
@@ -166,21 +167,7 @@ def _affine_subspace(training: Training, bound: BoundRows, found: Components) ->
     deviations = np.sqrt(found.values / weight)
     inverses = 1 / np.where(deviations > 0, deviations, np.inf)
     steps = np.vstack([np.zeros_like(origin), products / weight * inverses[:, None]])
-    rows = origin + total / weight + steps
-
-    table = attrs.evolve(first.take(np.zeros(len(steps), np.intp)), row_ids=None, shared=None)
-    if sparse.issparse(table.values):
-        spread_out = sparse.csr_array(
-            (np.ones(len(read)), read, np.arange(len(read) + 1)), shape=(len(read), first.width)
-        )
-        table = table.with_values((sparse.csr_array(rows) @ spread_out).sorted_indices())
-    else:
-        table.values[:, read] = rows
-    shares = np.eye(1, len(steps))[0]
-    coefficients = np.vstack([-inverses, np.diag(inverses)])
-    scores = np.vstack([np.zeros_like(deviations), np.diag(deviations)])
-    centres = bound.at(table)
-    return Subspace(centres, shares, coefficients, scores, centres.gram().matmul(shares))
+    return Subspace.affine(bound, read, origin + total / weight + steps, deviations)
 
 
 def _regression(batch: Batch, function: Expansion, read: Any, origin: Floats) -> tuple[Any, ...]:

@@ -19,6 +19,7 @@ from kernelkit.model.examples import Examples
 from kernelkit.model.training import Request, Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.solution import Solution
+from kernelkit.tuning.storage import LINEAR_WEIGHTS_ALWAYS_KEPT
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -57,9 +58,22 @@ class ExactTraining(Training):
         if self.clipped is not None:
             coefficients = self.clipped.in_original_kernel(solution.coefficients)
             return attrs.evolve(solution, coefficients=coefficients)
-        if solution.feature_weights is None and (features := self.gram.features()) is not None:
-            return attrs.evolve(solution, feature_weights=(solution.coefficients.T @ features).T)
+        if solution.feature_weights is None and self.bound.has_cheap_products:
+            return attrs.evolve(
+                solution, feature_weights=self._linear_weights(solution.coefficients)
+            )
         return solution
+
+    def _linear_weights(self, coefficients: Any) -> Floats | None:
+        """Φᵀc for a linear kernel, which lets the model do without its training rows."""
+        if (features := self.gram.features()) is not None:
+            return (coefficients.T @ features).T  # type: ignore[no-any-return]
+        terms = self.gram.linear_terms()
+        if terms is None or terms.rest.terms:
+            return None
+        room = max(self.sample.table.values.size, LINEAR_WEIGHTS_ALWAYS_KEPT)
+        fits = terms.width * coefficients.shape[1] <= room
+        return terms.transposed_times(coefficients) if fits else None
 
 
 @team()

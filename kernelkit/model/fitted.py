@@ -18,7 +18,7 @@ from kernelkit.data.table import Table, loaded_names
 from kernelkit.fields import FLAG, NUMBER, Fields, is_one_of
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import BoundRows
-from kernelkit.model.backend import backend_from, lazily
+from kernelkit.model.backend import Backend, backend_from, lazily
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.explain import Baseline, explain
 from kernelkit.runtime import memory
@@ -84,6 +84,8 @@ class FittedModel:
     def _load_function(self, fit: Fields) -> None:
         """Check that the fitted function and the kernel go with the columns."""
         fit.take("kernel", Kernel)
+        if "backend" in fit:
+            fit.take("backend", str, Backend)
         function, width = fit.take("_expansion", Expansion), int(fit.whole("n_features_in_", 1))
         fit.lengths |= {"features": width, "outputs": len(function.intercept)}
         names, bound = loaded_names(fit, "_column_names", width), function.bound

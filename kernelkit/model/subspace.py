@@ -80,6 +80,15 @@ class Subspace:
             fields.floats("means", len(bound)),
         )
 
+    def without_training_rows(self) -> Subspace:
+        """The same subspace as an `affine` one, for a kernel that allows it."""
+        table = self.bound.points.table
+        read = sorted(self.bound.kernel._columns_used(table) or range(table.width))
+        mean, directions = self._mean_and_directions(table.select(read).values)
+        lengths = np.abs(self.scores).mean(axis=0)
+        steps = np.vstack([np.zeros_like(mean), directions * lengths[:, None]])
+        return Subspace.affine(self.bound, read, mean + steps, lengths)
+
     def squared_distance(self, table: Table, scores: Floats) -> Floats:
         """From each row, which has these scores, to its projection."""
         own = self.bound.diagonal(table)
@@ -106,8 +115,7 @@ class Subspace:
         rows = table.select(read.tolist()).values if used is not None else table.values
         cost, directions = len(table) * len(plan.program.steps) + 20 * len(read), None
         if is_affine(plan):  # then the same combination of the rows has that very image
-            mean = self.shares @ rows
-            directions = self.coefficients.T @ (rows if sparse.issparse(rows) else rows - mean)
+            mean, directions = self._mean_and_directions(rows)
             cost = table.width
         found = []
         for span in spans(len(scores), PREIMAGE_ENTRIES // cost):
@@ -120,6 +128,11 @@ class Subspace:
                 near.values[:, read] = self._descend(own, near, read, rows)
             found.append(near.as_array())
         return np.concatenate(found)
+
+    def _mean_and_directions(self, rows: Any) -> tuple[Floats, Floats]:
+        """The combinations of the rows that m and each vⱼ are of their images."""
+        mean = self.shares @ rows
+        return mean, self.coefficients.T @ (rows if sparse.issparse(rows) else rows - mean)
 
     def _nearest(self, scores: Floats) -> Indices:
         """The training row whose image is nearest to each point."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy import sparse
 
 from kernelkit.data.table import Table
 from kernelkit.fields import Fields
@@ -110,7 +109,7 @@ class _KernelFit:
         even = np.ones(len(subspace.shares))
         subspace = attrs.evolve(subspace, bound=_reduced(subspace.bound, even))
         if function.explicit and is_affine(subspace.bound.plan):
-            return _without_training_rows(subspace)
+            return subspace.without_training_rows()
         return subspace
 
     def _users_rows(self, fields: Fields, name: str, bound: BoundKernel) -> Any:
@@ -156,17 +155,6 @@ def _reduced(bound: Any, weights: Any = None) -> Any:
         return bound
     table = bound.points.table
     return bound.at(table.reduced_to(bound.kernel._columns_used(table), weights))
-
-
-def _without_training_rows(subspace: Subspace) -> Subspace:
-    table = subspace.bound.points.table
-    read = sorted(subspace.bound.kernel._columns_used(table) or range(table.width))
-    rows = table.select(read).values
-    mean = subspace.shares @ rows
-    directions = subspace.coefficients.T @ (rows if sparse.issparse(rows) else rows - mean)
-    lengths = np.abs(subspace.scores).mean(axis=0)
-    steps = np.vstack([np.zeros_like(mean), directions * lengths[:, None]])
-    return Subspace.affine(subspace.bound, read, mean + steps, lengths)
 
 
 def _centres_at(bound: BoundKernel, support: Any) -> Table:

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
 
 import kernelkit as kk
 from tests.expressions import random_kernel
@@ -127,15 +129,36 @@ def test_a_fit_with_no_support_vector_holds_no_row(tmp_path):
     assert not occurrences(saved(model, tmp_path), ROWS).any()
 
 
-@pytest.mark.parametrize("count", [60, 4], ids=["tall", "wide"])
+@pytest.mark.parametrize("shape", [(60, 5), (4, 5), (6, 450)], ids=str)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
     "kernel", [kk.Linear(), kk.Linear().standardized() + 2 * kk.Linear().on(0) + 1], ids=repr
 )
 @pytest.mark.parametrize("learner", [kk.KernelRidge, kk.KernelPCA])
-def test_linear_ridge_and_pca_hold_no_row(learner, kernel, container, count, tmp_path):
-    model = learner(kernel).fit(container(ROWS[:count]), NUMBERS[:count])
-    assert not occurrences(saved(model, tmp_path) + pickle.dumps(model), ROWS).any()
+def test_linear_ridge_and_pca_hold_no_row(learner, kernel, container, shape, tmp_path):
+    rows = np.random.default_rng(0).uniform(0.5, 2, shape)
+    model = learner(kernel).fit(container(rows), NUMBERS[: len(rows)])
+    assert not occurrences(saved(model, tmp_path) + pickle.dumps(model), rows[:, :5]).any()
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_wide_linear_models_are_right_without_their_rows(container):
+    rows, new = np.split(np.random.default_rng(0).uniform(5, 6, (40, 450)), [30])
+    pca, oracle = (
+        kk.KernelPCA(kk.Linear(), 3).fit(container(rows)),
+        PCA(3, svd_solver="full").fit(rows),
+    )
+    projected = oracle.inverse_transform(oracle.transform(new))
+    np.testing.assert_allclose(pca.inverse_transform(pca.transform(new)), projected, atol=1e-7)
+    errors = np.square(new - projected).sum(axis=1)
+    np.testing.assert_allclose(pca.reconstruction_error(new), errors, atol=1e-7)
+    ridge, oracle = (
+        kk.KernelRidge(kk.Linear()).fit(container(rows), NUMBERS[:30]),
+        Ridge().fit(rows, NUMBERS[:30]),
+    )
+    np.testing.assert_allclose(ridge.predict(new), oracle.predict(new), atol=1e-7)
+    by_hand = new @ rows.T @ ridge.dual_coef_ + ridge.intercept_
+    np.testing.assert_allclose(by_hand, oracle.predict(new), atol=1e-6)
 
 
 def test_an_old_file_loses_its_unread_columns(tmp_path):

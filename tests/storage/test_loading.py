@@ -120,6 +120,7 @@ INCONSISTENT = [
     ("svc", "fit.n_support_", lambda a: a + 1, "must add up"),
     ("svc", "fit.predict", 1, "would hide a method"),
     ("svc", "parameters.kernel", "rbf", "kernel must be Kernel, not str"),
+    ("svc", "parameters.backend", np.ones(2), "backend must be str or Backend"),
     ("svc", "parameters.cost", 1, "unexpected keyword"),
     ("svc", "output", "pandas", "must be null"),
     ("svc_six_classes", f"{FUNCTION}.labels", None, "coefficients must be ndarray"),
