@@ -1,9 +1,9 @@
-"""Taking fields from a record that may hold anything, and checking each on the way."""
+"""The fields of a saved record. A file may hold anything, so each is checked as it is taken."""
 
 from __future__ import annotations
 
 from itertools import chain, repeat
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +25,12 @@ class FormatError(Exception):
 
 class Group(dict[str, Any]):
     """Fields that mean something only within their record. They become an object with no tag."""
+
+
+class Unstorable(NamedTuple):
+    """Stands in a field for a part that has no place in the format."""
+
+    what: str
 
 
 class Fields:

@@ -59,7 +59,7 @@ class SupportVectorMachine(KernelLearner):
         else:
             fit.indices("n_iter_", pairs)
         self.support_vectors_ = self._load_support_vectors(fit, support)
-        del vars(self)["_other_support_vectors"]
+        delattr(self, "_other_support_vectors")
 
     def _load_support_vectors(self, fit: Fields, support: Indices) -> Any:
         if not isinstance(bound := self._expansion.bound, BoundRows):

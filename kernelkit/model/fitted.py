@@ -101,7 +101,7 @@ class FittedModel:
             suits = fit.take("kernel_", Kernel)._is_pairwise and (bound.columns < width).all()
             self._columns = names, None
         fit.require(suits, "_expansion", "go with the kernel and the columns")
-        del vars(self)["_column_names"]
+        delattr(self, "_column_names")
         if (texts := feature_names(names)) is not None:
             self.feature_names_in_ = texts
         if "landmark_indices_" in fit or "landmarks_" in fit:

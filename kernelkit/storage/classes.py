@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from kernelkit.fields import NONE, Fields, Group
+from kernelkit.fields import NONE, Fields, Group, Unstorable
 from kernelkit.kernels.base import Kernel
 
 _OUTPUTS = (None, "default", "pandas", "polars")
@@ -22,7 +22,8 @@ def fields_of(value: Any) -> dict[str, Any]:
         parameters = value.get_params(deep=False)
     else:
         names = inspect.signature(type(value)).parameters
-        parameters = {name: getattr(value, name) for name in names}
+        missing = Unstorable("the constructor must store it under its own name, or see `register`")
+        parameters = {name: getattr(value, name, missing) for name in names}
     fit = {name: own for name, own in _attributes(value).items() if name not in parameters}
     output = fit.pop("_sklearn_output_config", {}).get("transform")
     if _is_fitted(fit) and hasattr(value, "save_fit"):

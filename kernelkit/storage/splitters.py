@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
-from kernelkit.fields import FLAG, NONE, NUMBER, Fields
-from kernelkit.storage.tree import Record, Unstorable
+from kernelkit.fields import FLAG, NONE, NUMBER, Fields, Unstorable
+from kernelkit.storage.tree import Record
 
 
 def _record(kind: type) -> Record:

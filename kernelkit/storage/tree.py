@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelkit.data.transforms import function_name
-from kernelkit.fields import Fields, FormatError, Group
+from kernelkit.fields import Fields, FormatError, Group, Unstorable
 from kernelkit.kernels.base import Kernel
 from kernelkit.mercer.report import abbreviated
 from kernelkit.registry import CLASSES, TAGS, full_name
@@ -41,12 +41,6 @@ class Record(NamedTuple):
     fields: Callable[[Any], dict[str, Any]]
     build: Callable[[Fields], Any]
     when: Callable[[Any], Any] = lambda value: True
-
-
-class Unstorable(NamedTuple):
-    """Stands in a field for a part that has no place in the format."""
-
-    what: str
 
 
 class NotStorableError(TypeError, ValueError):

@@ -136,6 +136,13 @@ def test_kernels_alone_and_in_models(kernel, reloaded):
     )
 
 
+def test_a_parameter_that_is_not_kept_under_its_name(file):
+    kernel = WithoutAttrs(1.0)
+    kernel.speed = vars(kernel).pop("rate")
+    with pytest.raises(ValueError, match=r"parameters\.rate .*under its own name"):
+        kk.save(kernel, file)
+
+
 def test_a_kernel_comes_back_equal(reloaded):
     assert reloaded(KERNELS[0]) == KERNELS[0]
 
