@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
+from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices, Matrix
 from kernelkit.data.sparse_columns import take_columns
@@ -26,6 +29,11 @@ class _Term:
     primitive: Primitive
     rows: Matrix
     columns: slice
+
+    def sums_of_squares(self, weights: Floats) -> Any:
+        if sparse.issparse(self.rows):
+            return self.weight * (weights @ self.rows**2)
+        return self.weight * np.einsum("i,ij,ij->j", weights, self.rows, self.rows)
 
     def positions(self, columns: Indices) -> Indices:
         """Where some columns of Φ are among this term's own, for those that are."""
@@ -67,7 +75,7 @@ class LinearTerms:
 
     def sums_of_squares(self, weights: Floats) -> Floats:
         """Σᵢ wᵢ Φᵢⱼ² for each column j."""
-        return np.concatenate([term.weight * (weights @ term.rows**2) for term in self.terms])
+        return np.concatenate([term.sums_of_squares(weights) for term in self.terms])
 
     def rest_diagonal(self) -> Floats:
         """k(x, x) without the linear terms."""

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn import svm
 
 import kernelkit as kk
+from kernelkit.solvers.ridge import proximal as ridge_steps
 from tests.expressions import random_kernel
 from tests.hard_inputs import oracles
 from tests.solvers.oracles import ridge
@@ -220,3 +221,22 @@ def test_pca_does_not_give_distances_that_are_all_rounding():
     X = CASES["sum"][1]
     with pytest.raises(ValueError, match="standardized"):
         kk.KernelPCA(SUM, 3).fit(X).reconstruction_error(X)
+
+
+def test_ridge_where_all_of_many_columns_are_large():
+    X = np.random.default_rng(1).standard_normal((450, 401))
+    y, with_ones = X[:, 0] + np.sin(9 * X[:, 1]), np.c_[X, np.ones(450)]
+    found = kk.KernelRidge(kk.Linear()).fit(1e7 * X, y).predict(1e7 * X)
+    assert_allclose(found, with_ones @ np.linalg.lstsq(with_ones, y)[0], atol=1e-5)
+
+
+def test_ridge_does_not_iterate_on_a_matrix_that_is_all_rounding(monkeypatch):
+    largest, solve = [], ridge_steps.solve_dual
+
+    def noting(problem, settings):
+        largest.append(problem.gram.diagonal().max())
+        return solve(problem, settings)
+
+    monkeypatch.setattr(ridge_steps, "solve_dual", noting)
+    kk.KernelRidge(SUM).fit(CASES["sum"][1], T)
+    assert max(largest) < 1e8

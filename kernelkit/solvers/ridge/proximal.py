@@ -7,14 +7,34 @@ the weights' error, at most, so one to three steps are enough.
 import attrs
 import numpy as np
 
-from kernelkit.solvers.large_columns import LargeColumns, largest_cap
+from kernelkit.solvers.large_columns import LargeColumns, dwarfed_size, largest_cap
 from kernelkit.solvers.ridge.dual import solve_dual
 from kernelkit.solvers.ridge.problem import RidgeProblem
 from kernelkit.solvers.solution import Settings, Solution
 from kernelkit.tuning.svm import PROXIMAL_MOST_STEPS, PROXIMAL_RIDGE_CAP
 
 
-def solve_with_large_columns(problem: RidgeProblem, settings: Settings) -> Solution | None:
+def solve_at_any_scale(problem: RidgeProblem, settings: Settings) -> Solution:
+    """`solve_dual`, or proximal steps if that misses `tol` or is bound to."""
+    if _is_dwarfed(problem, settings.tol) and (found := _solve_in_steps(problem, settings)):
+        return found
+    found = solve_dual(problem, settings)
+    if np.max(found.error) <= settings.tol:
+        return found
+    other = _solve_in_steps(problem, settings)
+    return found if other is None or np.max(found.error) < np.max(other.error) else other
+
+
+def _is_dwarfed(problem: RidgeProblem, tol: float) -> bool:
+    """Whether a column hides the rest of the kernel, and its rounding matters beside α."""
+    gram, weights = problem.gram, problem.weights
+    if (terms := gram.linear_terms()) is None or gram.features() is not None:
+        return False
+    matters = weights @ np.abs(gram.diagonal()) > problem.alphas.min() * largest_cap(tol)
+    return bool(matters and dwarfed_size(terms, weights))
+
+
+def _solve_in_steps(problem: RidgeProblem, settings: Settings) -> Solution | None:
     """An output for each α, with its own error; or `None` if no column is large."""
     weights, alphas, tol = problem.weights, problem.alphas.reshape(1, -1), settings.tol
     affordable = alphas.min() * largest_cap(tol)

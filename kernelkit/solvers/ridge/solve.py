@@ -8,10 +8,9 @@ import numpy as np
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.factored import FactoredGram
 from kernelkit.runtime.threads import spans, team
-from kernelkit.solvers.ridge.dual import solve_dual
 from kernelkit.solvers.ridge.primal import solve_primal
 from kernelkit.solvers.ridge.problem import RidgeProblem
-from kernelkit.solvers.ridge.proximal import solve_with_large_columns
+from kernelkit.solvers.ridge.proximal import solve_at_any_scale
 from kernelkit.solvers.solution import Settings, Solution
 
 
@@ -32,9 +31,7 @@ def ridge_path(problem: RidgeProblem, settings: Settings) -> list[Solution]:
     if isinstance(problem.gram, FactoredGram):
         found = solve_primal(problem, problem.gram.streamed, settings)
     else:
-        found = solve_dual(problem, settings)
-        if not np.max(found.error) <= settings.tol:
-            found = solve_with_large_columns(problem, settings) or found
+        found = solve_at_any_scale(problem, settings)
     return [_part(found, own) for own in spans(problem.alphas.size, problem.alphas.shape[1])]
 
 
