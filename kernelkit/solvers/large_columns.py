@@ -135,7 +135,7 @@ class ProximalStep:
 
     def move(self, coefficients: Floats) -> Floats:
         """R(w − w₀) for the learner's coefficients c. That is also R⁻ᵀ(Φᵀc − w₀)."""
-        return self.features.T @ coefficients + self.base
+        return self.features.T @ coefficients + self.base  # type: ignore[no-any-return]
 
     def exact_move(self, weights: Floats, coefficients: Floats) -> Floats:
         """R⁻ᵀ(Φᵀc − w) for the columns' own `weights`, with the sum in extended precision."""
@@ -153,7 +153,7 @@ class ProximalStep:
 
     def weights_after(self, coefficients: Floats) -> Floats:
         """The weights of the directions at the end of the step."""
-        return self.start + self.inverse @ self.move(coefficients)
+        return self.start + self.inverse @ self.move(coefficients)  # type: ignore[no-any-return]
 
     def result(self, coefficients: Floats) -> tuple[Floats, Any]:
         """The weights of all columns of the linear terms, and what the intercept must lose."""

@@ -183,12 +183,12 @@ def test_linear_components_keep_columns_of_any_scale(count, scale):
 
 
 @pytest.mark.parametrize("rank", [None, 10])
-def test_rounding_that_hides_a_linear_column_is_not_called_converged(rank):
-    """These rows are too wide to be decomposed as they are."""
-    X = np.pad(data(100)[0] * [1e7, 1, 1, 1], ((0, 0), (0, 500)))
-    with pytest.warns(ConvergenceWarning, match=r"Linear.*standardized"):
-        assert not kk.KernelPCA(kk.Linear(), 3, rank).fit(X).converged_
-    assert all(kk.KernelPCA(kk.Linear(), n, rank).fit(X).converged_ for n in (1, 0.9))
+def test_a_huge_linear_column_hides_no_other(rank):
+    """The padded rows are too wide to be decomposed as they are."""
+    narrow = data(100)[0] * [1e7, 1, 1, 1]
+    expected = np.linalg.svd(narrow - narrow.mean(axis=0), compute_uv=False)[:3] ** 2
+    model = kk.KernelPCA(kk.Linear(), 3, rank).fit(np.pad(narrow, ((0, 0), (0, 500))))
+    assert_allclose(model.eigenvalues_, expected, rtol=1e-6)
 
 
 @each_learner
