@@ -188,7 +188,7 @@ def test_a_huge_linear_column_hides_no_other(rank):
     narrow = data(100)[0] * [1e7, 1, 1, 1]
     expected = np.linalg.svd(narrow - narrow.mean(axis=0), compute_uv=False)[:3] ** 2
     model = kk.KernelPCA(kk.Linear(), 3, rank).fit(np.pad(narrow, ((0, 0), (0, 500))))
-    assert_allclose(model.eigenvalues_, expected, rtol=1e-6)
+    assert model.eigenvalues_ == pytest.approx(expected, rel=1e-6)
 
 
 @each_learner
