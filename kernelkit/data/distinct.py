@@ -1,5 +1,6 @@
 """Merging equal rows, and putting the rest in an order that depends only on their content."""
 
+from functools import lru_cache
 from typing import Any
 
 import attrs
@@ -45,18 +46,19 @@ def group_rows(table: Table | None, weights: Floats, labels: Indices | None = No
     order, repeats = members, np.zeros(len(members), dtype=bool)
     if table is not None:
         keys, categories = row_keys(table)
-        order = members[np.argsort(keys[members])]
+        order = members[keys[members].argsort()]
         if labels is not None:  # NumPy sorts short integers by radix
             short = labels[order].astype(np.min_scalar_type(labels.max()))
-            order = order[np.argsort(short, kind="stable")]
-        suspects = np.flatnonzero(np.diff(keys[order]) == 0)
+            order = order[short.argsort(kind="stable")]
+        ordered = keys[order]
+        suspects = np.flatnonzero(ordered[1:] == ordered[:-1])
         if len(suspects):
             others = categories if labels is None else [*categories, labels]
             repeats[suspects + 1] = _equal(
                 table.values, others, order[suspects], order[suspects + 1]
             )
     group_of = np.empty(len(weights), dtype=np.intp)
-    group_of[order] = np.cumsum(~repeats) - 1
+    group_of[order] = (~repeats).cumsum() - 1
     group_of = group_of[members]
     totals = np.bincount(group_of, weights[members])
     leaders = np.minimum.reduceat(order, np.flatnonzero(~repeats))
@@ -91,7 +93,7 @@ def _hash_rows(matrix: Matrix) -> Any:
         terms = _scramble(matrix.data) * _multipliers(matrix.indices)
         totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
         return np.diff(totals[matrix.indptr])
-    multipliers = _multipliers(np.arange(matrix.shape[1]))
+    multipliers = _dense_multipliers(matrix.shape[1])
     chunks = spans(len(matrix), DISTINCT_ROWS_VALUES_AT_ONCE // max(1, matrix.shape[1]))
     return np.concatenate(run_all(lambda rows: _scramble(matrix[rows]) @ multipliers, chunks))
 
@@ -101,6 +103,12 @@ def _scramble(values: Floats) -> Any:
     bits = (values + 0.0).view(np.uint64)
     bits ^= bits >> np.uint64(31)
     return bits
+
+
+@lru_cache(1)
+def _dense_multipliers(width: int) -> Any:
+    """They take as long as hashing a hundred rows does, so those of the last width are kept."""
+    return _multipliers(np.arange(width))
 
 
 def _multipliers(columns: Any) -> Any:

@@ -83,7 +83,8 @@ def read_labels(y: Any, count: int) -> tuple[Any, Indices]:
         )
     if labels.dtype.kind not in "biufUO":
         check_classification_targets(labels)
-    return np.unique(labels, return_inverse=True)
+    classes = np.unique(labels)
+    return classes, classes.searchsorted(labels)
 
 
 def plain_labels(y: Any) -> Any:

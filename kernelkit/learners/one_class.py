@@ -9,6 +9,7 @@ from sklearn.base import OutlierMixin
 
 from kernelkit.arrays import Floats, Indices
 from kernelkit.fields import Fields
+from kernelkit.gram.operator import Gram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import BoundRows
 from kernelkit.kernels.validation import SHARE, checked
@@ -16,7 +17,6 @@ from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
 from kernelkit.registry import register
-from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_one_class
 from kernelkit.solvers.qp.solve import QPSolution
 from kernelkit.tuning.svm import ONE_CLASS_MARGIN
@@ -47,6 +47,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
 
     path_parameters = ("nu",)
     cure = "raise tol"
+    _keeps_origin = True
 
     def __init__(
         self,
@@ -88,15 +89,11 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         super().load_fit(fit)
         fit.floats("offset_", 1)
 
-    @team()
-    def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
-        shares = [checked(each.nu, "nu", SHARE) for each in learners]
-        with self.prepare(X, None, sample_weight, keeps_origin=True) as training:
-            assert isinstance(training, ExactTraining)
-            gram = self._gram_for(training, len(learners))
-            for learner, nu in zip(learners, shares, strict=True):
-                found = solve_one_class(gram, training.weights, nu, training.settings)
-                learner._keep_region(training, found)
+    def _solve_path(self, learners: Sequence[Self], training: ExactTraining, gram: Gram) -> None:
+        for learner in learners:
+            nu = checked(learner.nu, "nu", SHARE)
+            found = solve_one_class(gram, training.weights, nu, training.settings)
+            learner._keep_region(training, found)
 
     def _keep_region(self, training: ExactTraining, found: QPSolution) -> None:
         public = {"intercept_": found.intercepts, "offset_": -found.intercepts}

@@ -11,6 +11,7 @@ from kernelkit.arrays import Floats
 from kernelkit.data.table import Table
 from kernelkit.data.targets import plain_labels
 from kernelkit.fields import Fields
+from kernelkit.gram.operator import Gram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import POSITIVE, checked
 from kernelkit.learners.svm import SupportVectorMachine
@@ -18,7 +19,6 @@ from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
 from kernelkit.model.pairs import class_scores, libsvm_layout
 from kernelkit.registry import register
-from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.one_against_one import solve_pairs
 
 
@@ -121,20 +121,16 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
             return self.classes_[(self._function(table)[:, 0] > 0).astype(np.intp)]
         return self.classes_[class_scores(self._function, table, count).argmax(axis=1)]
 
-    @team()
-    def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+    def _solve_path(self, learners: Sequence[Self], training: ExactTraining, gram: Gram) -> None:
         costs = [checked(each.C, "C", POSITIVE) for each in learners]
-        with self.prepare(X, y, sample_weight) as training:
-            assert isinstance(training, ExactTraining)
-            labels, start = training.targets, None
-            if np.array_equal(training.classes, getattr(self, "classes_", ())):
-                start = self._last_coefficients(training.groups, len(training.examples.source))
-            gram = self._gram_for(training, len(learners))
-            weights = training.class_weights[labels] * training.weights
-            for learner, C, next_C in zip_longest(learners, costs, costs[1:]):
-                alphas = None if start is None else np.abs(start)
-                found = solve_pairs(gram, labels, C * weights, training.settings, alphas)
-                learner._keep_solutions(training, found, class_weight_=training.class_weights)
-                if next_C:
-                    packed = libsvm_layout(found.coefficients, labels)
-                    start = self._carried(packed.T, weights, C, next_C)
+        labels = training.targets
+        weights = training.class_weights[labels] * training.weights
+        same_classes = np.array_equal(training.classes, getattr(self, "classes_", ()))
+        start = self._warm_start(training) if same_classes else None
+        for learner, C, next_C in zip_longest(learners, costs, costs[1:]):
+            alphas = None if start is None else np.abs(start)
+            found = solve_pairs(gram, labels, C * weights, training.settings, alphas)
+            learner._keep_solutions(training, found, class_weight_=training.class_weights)
+            if next_C is not None:
+                dual_coef = libsvm_layout(found.coefficients, labels)
+                start = self._start_for_next_cost(dual_coef.T, weights, C, next_C)

@@ -1,13 +1,13 @@
 """What the support vector machines have in common."""
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
 from scipy import sparse
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.data.distinct import Groups
 from kernelkit.fields import Fields
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.stored import store_if_faster
@@ -16,8 +16,9 @@ from kernelkit.model.column_weights import column_weights
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import KernelLearner
 from kernelkit.model.pairs import libsvm_layout
-from kernelkit.model.training import Training
+from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.solve import QPSolution
+from kernelkit.tuning.svm import PATH_AT_BOUND_FROM, PATH_SHARE_READ
 
 
 class SupportVectorMachine(KernelLearner):
@@ -26,11 +27,21 @@ class SupportVectorMachine(KernelLearner):
     solver: str
     parameter_choices: ClassVar[dict[str, tuple[Any, ...]]] = {"solver": ("auto", "smo", "cvxopt")}
     error_name, cure = "a KKT gap", "lower C or raise tol"
+    _keeps_origin: ClassVar[bool] = False  # as in `Request`
 
     @property
     def coef_(self) -> Any:
         """For a linear kernel, the normal of each hyperplane, in the units of X's columns."""
         return column_weights(self)
+
+    @team()
+    def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+        with self.prepare(X, y, sample_weight, keeps_origin=self._keeps_origin) as training:
+            assert isinstance(training, ExactTraining)  # none of them has `rank`
+            gram = training.gram
+            if len(learners) > 1:
+                gram = store_if_faster(gram, passes=PATH_SHARE_READ * len(learners))
+            self._solve_path(learners, training, gram)
 
     def save_fit(self, fit: dict[str, Any]) -> None:
         """As a rule the support vectors are the function's centres, and are not stored again."""
@@ -70,19 +81,22 @@ class SupportVectorMachine(KernelLearner):
         stacked = sparse.vstack(parts, "csr") if sparse.issparse(others) else np.vstack(parts)
         return stacked[is_other.argsort(kind="stable").argsort()]
 
-    @staticmethod
-    def _gram_for(training: Training, fits: int) -> Gram:
-        """The operator for so many fits, each of which reads about a quarter of it."""
-        return store_if_faster(training.gram, passes=fits / 4) if fits > 1 else training.gram
+    def _solve_path(self, learners: Sequence[Self], training: ExactTraining, gram: Gram) -> None:
+        """Solve each learner's programs on `gram`, and hand the result to its `_keep_solutions`."""
+        raise NotImplementedError
 
     @staticmethod
-    def _carried(coefficients: Floats, weights: Floats, C: float, next_C: float) -> Floats:
+    def _start_for_next_cost(
+        coefficients: Floats, weights: Floats, C: float, next_C: float
+    ) -> Floats:
         """A start for the next C: scaled with it, if most support vectors are at their bound."""
-        bounded = np.count_nonzero(np.abs(coefficients) >= 0.999 * C * weights[:, None])
-        return coefficients * (next_C / C if 2 * bounded > np.count_nonzero(coefficients) else 1)
+        at_bound = np.abs(coefficients) >= PATH_AT_BOUND_FROM * C * weights[:, None]
+        most_are = 2 * np.count_nonzero(at_bound) > np.count_nonzero(coefficients)
+        return coefficients * (next_C / C) if most_are else coefficients
 
-    def _last_coefficients(self, groups: Groups, count: int) -> Floats | None:
-        """For a warm start on `count` rows, `dual_coef_` with a row for each distinct one."""
+    def _warm_start(self, training: ExactTraining) -> Floats | None:
+        """The last fit's `dual_coef_`, with a row for each distinct row; if that is to be used."""
+        groups, count = training.groups, len(training.examples.source)
         if not (self.warm_start and self.__sklearn_is_fitted__() and self.shape_fit_[0] == count):
             return None
         by_row = np.zeros((count, len(self.dual_coef_)))
@@ -98,8 +112,8 @@ class SupportVectorMachine(KernelLearner):
         solution = found if classifies else attrs.evolve(found, iterations=int(found.iterations[0]))
         classes = training.targets if classifies else np.zeros(len(groups.leaders), np.intp)
         packed = libsvm_layout(found.coefficients, classes)
-        chosen = np.flatnonzero(np.count_nonzero(packed, axis=0)[groups.group_of])
-        chosen = chosen[np.argsort(classes[groups.group_of[chosen]], kind="stable")]
+        chosen = np.flatnonzero(np.take(packed.any(axis=0), groups.group_of))
+        chosen = chosen[classes[groups.group_of[chosen]].argsort(kind="stable")]
         support, own = groups.members[chosen], groups.group_of[chosen]
         attributes = {
             "support_": support.astype(np.int32),

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from sklearn.base import RegressorMixin
 
 from kernelkit.arrays import Floats
+from kernelkit.gram.operator import Gram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked
 from kernelkit.learners.svm import SupportVectorMachine
@@ -14,7 +15,6 @@ from kernelkit.model import advice
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
 from kernelkit.registry import register
-from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.formulations import solve_regression
 from kernelkit.tuning.svm import SVR_FAR_TARGET, SVR_POOR_SCORE
 
@@ -85,23 +85,19 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
         """The predicted targets."""
         return self.evaluate(X)
 
-    @team()
-    def fit_path(self, learners: Sequence[Self], X: Any, y: Any, sample_weight: Any) -> None:
+    def _solve_path(self, learners: Sequence[Self], training: ExactTraining, gram: Gram) -> None:
         costs = [checked(each.C, "C", POSITIVE) for each in learners]
         widths = [checked(each.epsilon, "epsilon", NOT_NEGATIVE) for each in learners]
-        with self.prepare(X, y, sample_weight) as training:
-            assert isinstance(training, ExactTraining)
-            targets, weights = training.targets[:, 0], training.weights
-            start = self._last_coefficients(training.groups, len(training.examples.source))
-            gram, settings = self._gram_for(training, len(learners)), training.settings
-            for learner, epsilon, C, next_C in zip_longest(learners, widths, costs, costs[1:]):
-                first = None if start is None else start[:, 0]
-                found = solve_regression(gram, targets, C * weights, epsilon, settings, first)
-                learner._keep_solutions(training, found)
-                if next_C:
-                    start = self._carried(found.coefficients, weights, C, next_C)
-            if len(learners) == 1:
-                learners[0]._warn_of_target_scale(training)
+        targets, weights = training.targets[:, 0], training.weights
+        start = self._warm_start(training)
+        for learner, epsilon, C, next_C in zip_longest(learners, widths, costs, costs[1:]):
+            first = None if start is None else start[:, 0]
+            found = solve_regression(gram, targets, C * weights, epsilon, training.settings, first)
+            learner._keep_solutions(training, found)
+            if next_C is not None:
+                start = self._start_for_next_cost(found.coefficients, weights, C, next_C)
+        if len(learners) == 1:
+            learners[0]._warn_of_target_scale(training)
 
     def _warn_of_target_scale(self, training: ExactTraining) -> None:
         """The defaults suit targets of about 1. Say so if they have made the model a constant."""

@@ -123,5 +123,6 @@ def _as_labels(targets: Any) -> Indices | None:
         return targets  # type: ignore[no-any-return]
     if not targets.shape[1]:
         return None
-    axis = 0 if targets.shape[1] > 1 else None  # sorting whole rows is much slower
-    return np.unique(targets, axis=axis, return_inverse=True)[1].ravel()
+    if targets.shape[1] == 1:  # sorting whole rows is much slower
+        return np.sort(targets[:, 0]).searchsorted(targets[:, 0])
+    return np.unique(targets, axis=0, return_inverse=True)[1].ravel()

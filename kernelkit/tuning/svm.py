@@ -176,6 +176,12 @@ VOTE_COPIES = 4
 #: The table of pairs is kept for so many class counts, which is enough for a few models in turn.
 VOTE_KEPT_COUNTS = 4
 
+#: The share of the matrix that each fit of a path reads, by which storing it is judged.
+PATH_SHARE_READ = 0.25
+
+#: A coefficient above this share of its bound counts as on it, for the start of the next fit.
+PATH_AT_BOUND_FROM = 0.999
+
 #: A target whose standard deviation is so many times SVR's default cost is out of its reach.
 SVR_FAR_TARGET = 100
 

@@ -11,14 +11,14 @@ import numpy as np
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.solvers.lowrank.pivoted_cholesky import Factor, growing_factor, largest_rank
-from kernelkit.solvers.qp.dual import Duals
+from kernelkit.solvers.qp.dual import SmoRuns
 from kernelkit.solvers.qp.interior_point import Dense, LowRank, affordable_sizes, interior_point
 from kernelkit.solvers.qp.optimality import Iterate, errors
 from kernelkit.tuning import svm as tuning
 
 
 class Alternation:
-    """SMO and the interior-point method in turn, on one of the `duals`. Times are in nanoseconds.
+    """SMO and the interior-point method in turn, on one problem. Times are in nanoseconds.
 
     Attributes
     ----------
@@ -30,18 +30,18 @@ class Alternation:
     last_objective : the objective after the last turn
     """
 
-    def __init__(self, duals: Duals, number: int) -> None:
-        self.duals, self.number, self.span = duals, number, duals.problems.span(number)
-        self.matrices, self.tol = duals.matrices, duals.settings.tol
-        self.point = Iterate(duals.gram, duals.problems.take(number), duals.start[self.span])
-        self.turn_time = float(duals.budgets[number])
+    def __init__(self, runs: SmoRuns, number: int) -> None:
+        self.runs, self.number, self.span = runs, number, runs.problems.span(number)
+        self.matrices, self.tol = runs.matrices, runs.settings.tol
+        self.point = Iterate(runs.gram, runs.problems.take(number), runs.start[self.span])
+        self.turn_time = float(runs.budgets[number])
         self.smo_time = self.total_time = 0.0
         self.whole_turns = self.noisy_turns = 0
         self.last_objective = self.point.measures.objective
 
     def finish(self) -> Iterate:
         """Go on until `tol` is met, rounding prevents that, or the time is up."""
-        one_pass = self.duals.entries[self.number] * self.duals.gram.cost
+        one_pass = self.runs.entries[self.number] * self.runs.gram.cost
         time_limit = tuning.QP_TIME_LIMIT + tuning.QP_MOST_PASSES * one_pass
         self._take_over_from_smo()
         for _ in range(tuning.QP_MOST_TURNS):
@@ -56,18 +56,18 @@ class Alternation:
         return self.point
 
     def _smo_turn(self) -> None:
-        duals = self.duals
-        duals.beta[self.span] = self.point.beta
-        duals.budgets[self.number] = self.turn_time - self.smo_time
-        duals.run(self.matrices, duals.problems, np.array([self.number]))
+        runs = self.runs
+        runs.beta[self.span] = self.point.beta
+        runs.budgets[self.number] = self.turn_time - self.smo_time
+        runs.run(self.matrices, runs.problems, np.array([self.number]))
         self._take_over_from_smo()
 
     def _take_over_from_smo(self) -> None:
         """Move to where SMO has left the problem, and give up float32 if it no longer helps."""
-        outcome, float32_error = self.duals.outcomes[self.number], self.matrices.float32_error
+        outcome, float32_error = self.runs.outcomes[self.number], self.matrices.float32_error
         in_doubt = float32_error > 0 and not errors(outcome) <= self.tol
-        improved = self.point.move_to(self.duals.beta[self.span], only_downhill=in_doubt)
-        stalled = outcome["time"] < self.duals.budgets[self.number]
+        improved = self.point.move_to(self.runs.beta[self.span], only_downhill=in_doubt)
+        stalled = outcome["time"] < self.runs.budgets[self.number]
         self.total_time += outcome["time"]
         self.smo_time += max(outcome["time"], self.turn_time / tuning.QP_MOST_SMO_RUNS)
         if stalled or not improved or self._is_lost_in(float32_error):
@@ -116,7 +116,7 @@ def improve_by_interior_point(point: Iterate, time: float, tol: float) -> bool:
     count = len(point.beta)
     size, rank = affordable_sizes(count, time)
     factor = _factor(_centred(point.gram), min(rank, largest_rank(count) // 2, count // 4))
-    left_out = factor.gain * np.median(point.box.widths)  # its effect on the residuals
+    left_out = factor.gain * np.median(point.box.widths)  # its effect on the resiruns
     is_close = left_out < tuning.QP_CLOSE_FACTOR and point.measures.gap > 1
     if len(factor.rows) and (factor.exact or (is_close and size < count)):
         found = interior_point(LowRank(factor.rows), point.box, point.beta, point.residual, tol)

@@ -36,8 +36,8 @@ def store_for_smo(gram: Gram, passes: float = 0.5) -> Gram:
     return store_if_faster(gram, max(passes, 2) if len(gram) <= QP_SMALL_UP_TO else passes)
 
 
-class Duals:
-    """Problems on their way from the feasible point `start` to the optimum.
+class SmoRuns:
+    """Runs of SMO that take problems from the feasible point `start` towards the optimum.
 
     Attributes
     ----------
@@ -57,13 +57,12 @@ class Duals:
         self.entries = np.square(sizes, dtype=float)
         self.budgets = QP_FIRST_BUDGET + QP_FIRST_PASSES * gram.cost * self.entries
         exact = gram.by_entries() if sizes.max() <= QP_BY_ENTRIES_UP_TO else gram
-        self.matrices = Matrices(exact, exact, 0.0, exact.is_compiled)
+        self.matrices = Matrices.in_float64(exact)
 
     def run_first(self, batches: Iterable[Batch] = ()) -> None:
         """Give every problem its first run of SMO: on its batch's matrix, if it is in one."""
         for numbers, stored, rows in batches:
-            matrices = Matrices(stored, stored, 0.0, True)
-            self.run(matrices, self.problems._replace(points=rows), numbers)
+            self.run(Matrices.in_float64(stored), self.problems._replace(points=rows), numbers)
         untried = np.flatnonzero(self.outcomes["gap"] == np.inf)
         is_long = self.entries[untried].sum() * self.gram.cost > QP_FLOAT32_FROM
         if is_long and self.settings.method != "cvxopt":  # which leaves only a few last steps

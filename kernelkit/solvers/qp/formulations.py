@@ -33,7 +33,9 @@ def solve_regression(
 
     Each point has two variables: one raises the function to t − ε, and one lowers it to t + ε.
     """
-    middle, unit = np.median(targets), _unit(np.ptp(targets))
+    ordered = np.sort(targets)
+    middle = (ordered[(len(gram) - 1) // 2] + ordered[len(gram) // 2]) / 2
+    unit = _unit(ordered[-1] - ordered[0])
     points, signs = np.arange(len(gram)).repeat(2), np.tile([1.0, -1.0], len(gram))
     box = Box.up_to(signs * costs[points])
     beta = np.zeros(len(points)) if start is None else box.feasible(start[points], 0.0)
@@ -60,7 +62,7 @@ def _solve_one_class(
 ) -> QPSolution:
     box, total = Box.up_to(weights), nu * weights.sum()
     # The points with the lowest values end at their bound.
-    order = np.argsort(_foretold_values(gram, points, weights, nu, settings.tol), kind="stable")
+    order = _estimated_values(gram, points, weights, nu, settings.tol).argsort(kind="stable")
     start = weights if nu == 1 else box.filled(order, total)
     unit = _unit(np.abs(gram.diagonal()).max() * total)
     problem = Problems.single(points, np.zeros(len(points)), box)
@@ -68,7 +70,9 @@ def _solve_one_class(
     return attrs.evolve(found, error=found.error / unit)
 
 
-def _foretold_values(gram: Gram, points: Indices, weights: Floats, nu: float, tol: float) -> Floats:
+def _estimated_values(
+    gram: Gram, points: Indices, weights: Floats, nu: float, tol: float
+) -> Floats:
     """The values at the points of a sample's solution or, if they are few, of its density."""
     size = max(ONE_CLASS_FEWEST_SAMPLED, int(len(points) * ONE_CLASS_SAMPLE_SHARE))
     sample = evenly_spaced(len(points), size)

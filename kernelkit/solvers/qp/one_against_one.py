@@ -1,6 +1,7 @@
 """A soft-margin classifier for each pair of classes, all on one Gram operator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from kernelkit.solvers.solution import Settings
 from kernelkit.tuning import svm as tuning
 
 
+@lru_cache(tuning.VOTE_KEPT_COUNTS)
 def pair_ends(class_count: int) -> Indices:
-    """The two classes of each pair, in the order (0, 1), (0, 2), …"""
+    """The two classes of each pair, in the order (0, 1), (0, 2), … It is not to be changed."""
     classes = np.arange(class_count)
     return np.array((classes[:, None] < classes).nonzero()).T
 
@@ -32,27 +34,36 @@ def solve_pairs(
     """
     ends = pair_ends(labels.max() + 1)
     problems = _pair_problems(labels, costs, ends)
-    sizes, beta = problems.sizes, np.zeros(len(problems.points))
+    beta = np.zeros(len(problems.points))
     if start is not None:
         own = labels[problems.points]
-        others = ends.sum(axis=1).repeat(sizes) - own
+        others = ends.sum(axis=1).repeat(problems.sizes) - own
         beta = problems.feasible(problems.targets * start[problems.points, others - (others > own)])
+    gram, batches = _stored_if_faster(gram, labels, problems)
+    return solve_problems(gram, problems, beta, settings, batches)
+
+
+def _stored_if_faster(
+    gram: Gram, labels: Indices, problems: Problems
+) -> tuple[Gram, Iterable[Batch]]:
+    """Store the whole matrix if the pairs read enough of it, or else parts for the small pairs."""
+    sizes = problems.sizes
     compiled = gram.by_entries().is_compiled
     is_small = sizes <= (tuning.PAIR_SMALL_IF_COMPILED if compiled else tuning.PAIR_SMALL)
-    reads = np.where(is_small, 1.0, tuning.PAIR_READ_IF_COMPILED if compiled else tuning.PAIR_READ)
-    gram = store_for_smo(gram, passes=np.square(sizes, dtype=float) @ reads / len(gram) ** 2)
+    large_share = tuning.PAIR_READ_IF_COMPILED if compiled else tuning.PAIR_READ
+    share_read = np.where(is_small, 1.0, large_share)
+    gram = store_for_smo(gram, passes=np.square(sizes, dtype=float) @ share_read / len(gram) ** 2)
     if isinstance(gram, StoredGram) or (compiled and gram.cost < tuning.PAIR_BATCH_COST_FROM):
-        return solve_problems(gram, problems, beta, settings)
-    batches = _stored_batches(gram, labels, problems, np.flatnonzero(is_small))
-    return solve_problems(gram, problems, beta, settings, batches)
+        return gram, ()
+    return gram, _stored_batches(gram, labels, problems, np.flatnonzero(is_small))
 
 
 def _pair_problems(labels: Indices, costs: Floats, ends: Indices) -> Problems:
     counts = np.bincount(labels)
-    members = np.split(np.argsort(labels, kind="stable"), counts.cumsum()[:-1])
+    members = [np.flatnonzero(labels == label) for label in range(len(counts))]
     starts = np.concatenate([[0], counts[ends].sum(axis=1).cumsum()])
     points = np.concatenate([members[label] for label in ends.ravel().tolist()])
-    signs = np.repeat([1.0, -1.0] * len(ends), counts[ends].ravel())
+    signs = np.array([1.0, -1.0] * len(ends)).repeat(counts[ends].ravel())
     signs = signs if len(ends) > 1 else -signs
     return Problems(starts, points, signs, Box.up_to(signs * costs[points]))
 

@@ -15,7 +15,7 @@ from kernelkit.arrays import Floats
 from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.solvers.large_columns import LargeColumns, ProximalStep, largest_cap
 from kernelkit.solvers.qp.alternation import Alternation
-from kernelkit.solvers.qp.dual import Duals, store_for_smo
+from kernelkit.solvers.qp.dual import SmoRuns, store_for_smo
 from kernelkit.solvers.qp.optimality import Iterate, Measures, fixed_sum
 from kernelkit.solvers.qp.problem import Problems
 from kernelkit.solvers.solution import Settings
@@ -73,7 +73,7 @@ class Proximal:
             if matches and point.meets(tol):
                 return self._in_true_problem(point, step, self.tol / tol)
             # Half of `tol` leaves room for the next `_match_weights`.
-            self._solve(Duals(gram, problem, self.beta, Settings(tol / 2)))
+            self._solve(SmoRuns(gram, problem, self.beta, Settings(tol / 2)))
             mismatch, sizes = self._mismatch(step), self._by_row(np.abs(self.beta))
             is_slow = mismatch > tuning.PROXIMAL_SLOW * last_mismatch
             is_near = matches and point.meets(tuning.PROXIMAL_NEAR * tol)
@@ -89,10 +89,10 @@ class Proximal:
         point.measures = point.measures._replace(gap=max(point.measures.gap, self.cap * mismatch))
         return self._in_true_problem(point, step, 1.0)
 
-    def _solve(self, duals: Duals) -> None:
-        duals.run_first()
-        self.beta = Alternation(duals, 0).finish().beta if len(duals.unsolved()) else duals.beta
-        self.smo_steps += int(duals.outcomes["steps"][0])
+    def _solve(self, runs: SmoRuns) -> None:
+        runs.run_first()
+        self.beta = Alternation(runs, 0).finish().beta if len(runs.unsolved()) else runs.beta
+        self.smo_steps += int(runs.outcomes["steps"][0])
 
     def _match_weights(self, step: ProximalStep, move: Callable[[Floats], Floats]) -> None:
         """Bring `move` to 0, so that w = Φᵀβ, by the least change of the free variables if any."""

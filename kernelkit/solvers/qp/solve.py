@@ -12,7 +12,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.runtime.threads import run_all, team
 from kernelkit.solvers.qp.alternation import Alternation
 from kernelkit.solvers.qp.cvxopt import cvxopt_start
-from kernelkit.solvers.qp.dual import Batch, Duals, store_for_smo
+from kernelkit.solvers.qp.dual import Batch, SmoRuns, store_for_smo
 from kernelkit.solvers.qp.optimality import errors
 from kernelkit.solvers.qp.problem import Box, Problems
 from kernelkit.solvers.qp.proximal import Proximal
@@ -28,7 +28,7 @@ class QPSolution(Solution):
     ----------
     objectives : ½βᵀKβ − tᵀβ for each problem
     edges : each intercept, raised until no variable that can rise has a positive excess
-    noises : how far rounding in the kernel's entries leaves each problem's residuals uncertain
+    noises : how far rounding in the kernel's entries leaves each problem's resiruns uncertain
     """
 
     objectives: Floats
@@ -67,17 +67,21 @@ def solve_problems(
     """Go from the feasible point `start` to the optimum. Each problem keeps its sum."""
     if settings.method == "cvxopt":
         start = cvxopt_start(gram, problems, start)
-    duals = Duals(gram, problems, start, settings)
-    duals.run_first(batches)
-    unsolved = duals.unsolved()
-    if not len(unsolved):
-        return _solution(duals)
-    finished = _finish_all(duals, unsolved)
-    solution = _solution(duals)
-    return attrs.evolve(
-        solution,
-        feature_weights=_feature_weights(gram, solution.coefficients, finished),
+    runs = SmoRuns(gram, problems, start, settings)
+    runs.run_first(batches)
+    unsolved = runs.unsolved()
+    finished = _finish_all(runs, unsolved) if len(unsolved) else []
+    coefficients, outcomes = _coefficients(runs), runs.outcomes
+    return QPSolution(
+        coefficients=coefficients,
+        intercepts=outcomes["intercept"].copy(),
+        feature_weights=_feature_weights(gram, coefficients, finished),
+        error=float(errors(outcomes).max()),
         beats_constant=all(each.beats_constant for each in finished),
+        iterations=outcomes["steps"].astype(np.intp),
+        objectives=outcomes["objective"].copy(),
+        edges=outcomes["edge"],
+        noises=outcomes["noise"],
     )
 
 
@@ -90,30 +94,30 @@ class _Finished:
     beats_constant: bool
 
 
-def _finish_all(duals: Duals, numbers: Indices) -> list[_Finished]:
+def _finish_all(runs: SmoRuns, numbers: Indices) -> list[_Finished]:
     """Finish problems side by side, but give all threads to one that would hold up the others."""
-    numbers = numbers[np.argsort(-duals.entries[numbers], kind="stable")]
-    shares = duals.entries[numbers] / duals.entries[numbers].sum()
-    alone = (shares > QP_ALONE_SHARE) | (not duals.gram.thread_safe)
-    finished = [_finish(duals, number) for number in numbers[alone]]
-    return finished + run_all(lambda number: _finish(duals, number), numbers[~alone].tolist())
+    numbers = numbers[np.argsort(-runs.entries[numbers], kind="stable")]
+    shares = runs.entries[numbers] / runs.entries[numbers].sum()
+    alone = (shares > QP_ALONE_SHARE) | (not runs.gram.thread_safe)
+    finished = [_finish(runs, number) for number in numbers[alone]]
+    return finished + run_all(lambda number: _finish(runs, number), numbers[~alone].tolist())
 
 
-def _finish(duals: Duals, number: int) -> _Finished:
-    span, outcome, tol = duals.problems.span(number), duals.outcomes[number], duals.settings.tol
-    terms = duals.gram.linear_terms()
-    proximal = terms and Proximal.of(terms, duals.problems.take(number), duals.beta[span], tol)
+def _finish(runs: SmoRuns, number: int) -> _Finished:
+    span, outcome, tol = runs.problems.span(number), runs.outcomes[number], runs.settings.tol
+    terms = runs.gram.linear_terms()
+    proximal = terms and Proximal.of(terms, runs.problems.take(number), runs.beta[span], tol)
     if proximal:
         point, weights = proximal.finish()
         outcome["steps"] += proximal.smo_steps
     else:
-        point, weights = Alternation(duals, number).finish(), None
+        point, weights = Alternation(runs, number).finish(), None
     is_solved = errors(point.measures._asdict()) <= tol
     beats_constant = is_solved or point.beats_constant(tol)
     if not beats_constant and point.become_constant():
         beats_constant, weights = True, None
-    duals.beta[span] = point.beta
-    duals.outcomes[number] = (*point.measures, outcome["steps"], outcome["time"])
+    runs.beta[span] = point.beta
+    runs.outcomes[number] = (*point.measures, outcome["steps"], outcome["time"])
     return _Finished(number, weights, bool(beats_constant))
 
 
@@ -128,26 +132,13 @@ def _feature_weights(gram: Gram, coefficients: Any, finished: list[_Finished]) -
     return weights
 
 
-def _solution(duals: Duals) -> QPSolution:
-    outcomes = duals.outcomes
-    return QPSolution(
-        coefficients=_coefficients(duals),
-        intercepts=outcomes["intercept"].copy(),
-        error=float(errors(outcomes).max()),
-        iterations=outcomes["steps"].astype(np.intp),
-        objectives=outcomes["objective"].copy(),
-        edges=outcomes["edge"],
-        noises=outcomes["noise"],
-    )
-
-
-def _coefficients(duals: Duals) -> Any:
+def _coefficients(runs: SmoRuns) -> Any:
     """β with a row for each point and a column for each problem; sparse if those are many."""
-    kept = np.flatnonzero(duals.beta)
-    rows = duals.problems.points[kept]
-    columns = np.searchsorted(duals.problems.starts, kept, side="right") - 1
-    height, width = len(duals.gram), len(duals.outcomes)
+    kept = np.flatnonzero(runs.beta)
+    rows = runs.problems.points[kept]
+    columns = runs.problems.starts.searchsorted(kept, side="right") - 1
+    height, width = len(runs.gram), len(runs.outcomes)
     if width > QP_DENSE_UP_TO:
-        return sparse.csr_array((duals.beta[kept], (rows, columns)), shape=(height, width))
-    summed = np.bincount(rows * width + columns, duals.beta[kept], height * width)
+        return sparse.csr_array((runs.beta[kept], (rows, columns)), shape=(height, width))
+    summed = np.bincount(rows * width + columns, runs.beta[kept], height * width)
     return summed.reshape(height, width).astype(np.float64, copy=False)

@@ -43,6 +43,11 @@ class Matrices(NamedTuple):
     float32_error: float
     compiled: bool
 
+    @classmethod
+    def in_float64(cls, gram: Gram) -> "Matrices":
+        """One operator for both uses."""
+        return cls(exact=gram, descent=gram, float32_error=0.0, compiled=gram.is_compiled)
+
     @property
     def dtype(self) -> type:
         """The float type of `descent`."""
