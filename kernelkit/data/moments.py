@@ -22,11 +22,18 @@ class Moments(NamedTuple):
 
 
 class Extremes(NamedTuple):
-    """The least and the greatest value of some columns, and whether float32 holds all of each."""
+    """The least and the greatest value of some columns, and how few digits their values have.
+
+    Attributes
+    ----------
+    in_float32 : whether float32 holds all of a column
+    cancelled : whether all of it could be left from subtracting two numbers near 1
+    """
 
     low: Floats
     high: Floats
     in_float32: Mask
+    cancelled: Mask
 
     @classmethod
     def of(cls, matrix: Matrix, columns: Indices) -> "Extremes":
@@ -34,12 +41,15 @@ class Extremes(NamedTuple):
         values = as_dense(take_columns(matrix, columns))
         with np.errstate(over="ignore"):
             in_float32: Any = (values.astype(np.float32) == values).all(axis=0)
-        return cls(values.min(axis=0), values.max(axis=0), in_float32)
+        cancelled: Any = (np.abs(values) <= CONSTANT_COLUMN_FLOAT64) & (values % 2.0**-53 == 0)
+        return cls(values.min(axis=0), values.max(axis=0), in_float32, cancelled.all(axis=0))
 
     def joined(self, other: "Extremes") -> "Extremes":
         """Those of two sets of rows together."""
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return Extremes(low, high, self.in_float32 & other.in_float32)
+        return Extremes(
+            low, high, self.in_float32 & other.in_float32, self.cancelled & other.cancelled
+        )
 
 
 def column_moments(matrix: Matrix, weights: Floats | None = None) -> Moments:
@@ -56,12 +66,13 @@ def varies_by_rounding(moments: Moments, extremes: Callable[[Indices], Extremes]
     """Which columns vary, but only in the last digits. `extremes` measures the few that may."""
     size, deviation = np.abs(moments.mean), np.sqrt(moments.variance)
     found: Mask = (deviation <= CONSTANT_COLUMN_FLOAT32 * size) & (deviation > 0)
+    found |= (deviation <= CONSTANT_COLUMN_FLOAT64) & (deviation > 2.0**-64)  # as 1 − Σ shares
     if found.any():
-        low, high, in_float32 = extremes(moments.columns[found])
+        low, high, in_float32, cancelled = extremes(moments.columns[found])
         # Whole steps are real: float32 holds ids or counts near ten million exactly.
         in_float32 = in_float32 & (high - low < 1)
         share = np.where(in_float32, CONSTANT_COLUMN_FLOAT32, CONSTANT_COLUMN_FLOAT64)
-        found[found] = high - low <= 2 * share * size[found]
+        found[found] = cancelled | (high - low <= 2 * share * size[found])
     return found
 
 

@@ -247,6 +247,11 @@ class Kernel(ABC):
         return False
 
     @property
+    def _has_period(self) -> bool:
+        """Whether this node has a period, and so must see its columns in their own units."""
+        return any(field.metadata.get("role") == "period" for field in self._fields)
+
+    @property
     def _runs_user_code(self) -> bool:
         """Whether some part calls a user's function, which may be neither pure nor thread-safe."""
         return any(part._runs_user_code for part in self._parts)

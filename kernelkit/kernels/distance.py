@@ -31,6 +31,8 @@ class DistanceKernel(Kernel):
         """The kernel's value, written with arithmetic, NumPy's ufuncs, `np.where` and `np.clip`."""
 
     def _formula(self, view: View) -> Expression:
+        if self._has_period:
+            view = in_own_units(view)
         return trace(self.formula, Primitive(Metric.SQUARED_DISTANCE, self._view(view))())
 
     def _view(self, view: View) -> View:
@@ -125,4 +127,4 @@ class Periodic(DistanceKernel):
         return np.exp(squared_distance * (-0.5 / self.length_scale / self.length_scale))
 
     def _view(self, view: View) -> View:
-        return (*in_own_units(view), Circle(self.period))
+        return (*view, Circle(self.period))

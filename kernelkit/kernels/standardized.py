@@ -77,6 +77,12 @@ class Standardized(Mapped):
         return self.moments is not None and self.kernel._is_resolved
 
     def _learn(self, rows: TrainingRows) -> Kernel:
+        for part in self._walk():
+            if not (self.periods or part._is_resolved) and part._has_period:
+                raise ValueError(
+                    f'{part!r} has a period, so it keeps its columns\' units, and its "scale" '
+                    "can't follow standardised ones; take it out of standardized(), or give a width"
+                )
         if self.moments is not None:
             return super()._learn(rows)
         (columns, means, variances), _, names, rounded = rows.summary(self._numeric_columns)

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import attrs
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits
 
 import kernelkit as kk
+from kernelkit.extend import parameter
 from tests.expressions import NAMESPACE, assert_close, periodic
 
 RNG = np.random.default_rng(0)
@@ -74,8 +76,37 @@ def test_a_total_of_shares_counts_as_constant(kernel, train_type, size, containe
     assert_close(found, predictions(np.ones(200), np.ones(40)), 1e-5)
 
 
-@pytest.mark.parametrize(("offset", "unit"), [(0, 1e-14), (1, 2.0**-40), (1.7e9, 1), (1e7, 1)])
+@pytest.mark.parametrize(
+    ("offset", "unit"), [(0, 1e-14), (0, 1e-16), (0, 2.0**-46), (1, 2.0**-40), (1.7e9, 1), (1e7, 1)]
+)
 def test_a_real_column_is_not_taken_for_rounding(offset, unit):
     steps = np.arange(20.0)[:, None] % 4
     kernel = kk.RBF().standardized()
     assert_close(kernel(offset + unit * steps), kernel(steps), 1e-9)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_what_is_left_of_one_after_all_shares_counts_as_constant(container):
+    X = np.c_[SIGNAL[:200], 1 - SHARES[:200].sum(axis=1)]
+    new = np.c_[SIGNAL[200:], 1 - SHARES[200:].astype(np.float32).sum(axis=1)]
+    kernel = (kk.Linear() + kk.RBF()).standardized()
+    expected = kernel.resolve(SIGNAL[:200])(SIGNAL[200:], SIGNAL[:200])
+    assert_close(kernel.resolve(container(X))(container(new), container(X)), expected, 1e-9)
+
+
+@attrs.frozen(kw_only=True)
+class DampedWave(kk.DistanceKernel):
+    cycle: float = parameter(12.0, role="period")
+    reach: float = parameter(50.0, role="width")
+
+    def formula(self, squared_distance):
+        distance = np.sqrt(squared_distance)
+        return np.cos(2 * np.pi * distance / self.cycle) * np.exp(-distance / self.reach)
+
+
+def test_a_users_period_keeps_its_unit():
+    distances = np.abs(TIMES - TIMES.T)
+    expected = np.cos(2 * np.pi * distances / 12) * np.exp(-distances / 50)
+    assert_close(DampedWave().standardized()(TIMES), expected, 1e-7)
+    with pytest.raises(ValueError, match=r"has a period.*take it out of standardized"):
+        (kk.Linear() + DampedWave(reach="scale")).standardized().resolve(TIMES)
