@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import RegressorMixin
 
 from kernelkit.arrays import Floats
@@ -102,9 +103,10 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     def _warn_of_target_scale(self, training: ExactTraining) -> None:
         """The defaults suit targets of about 1. Say so if they have made the model a constant."""
         spread = float(training.targets.std())
+        reach = SVR_FAR_TARGET * self.C * training.weights.mean()
         if self.epsilon == DEFAULT_EPSILON and 0 < spread < self.epsilon:
             cause = f"smaller than epsilon={self.epsilon:g}"
-        elif self.C == DEFAULT_C and spread > SVR_FAR_TARGET * self.C * training.weights.mean():
+        elif self.C == DEFAULT_C and spread > reach and _middle_range(training.targets) > reach:
             cause = f"far beyond what C={self.C:g} lets the model reach"
         else:
             return
@@ -114,3 +116,8 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
                 f"model is nearly a constant. Set C={spread:.1g} and epsilon={spread / 10:.1g}, or "
                 "standardize y with scikit-learn's TransformedTargetRegressor."
             )
+
+
+def _middle_range(targets: Floats) -> float:
+    """From the first decile to the last. A few wild targets, which SVR ignores, don't widen it."""
+    return float(np.ptp(np.quantile(targets, [0.1, 0.9])))

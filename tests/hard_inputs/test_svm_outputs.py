@@ -125,6 +125,11 @@ def test_svr_names_a_target_scale_that_makes_it_a_constant(unit, culprit):
     assert kk.SVR(C=2 * unit, epsilon=unit / 5).fit(Z, unit * T).score(Z, unit * T) > 0.9
 
 
+def test_svr_does_not_warn_of_a_few_wild_targets():
+    wild = np.where(np.arange(len(T)) % 25, T, 1e6)
+    assert kk.SVR().fit(Z, wild).score(Z, T) > 0.9
+
+
 def test_svr_does_not_warn_of_a_large_target_that_it_fits():
     assert kk.SVR(kk.Linear()).fit(1e3 * Z, 1e5 * T).score(1e3 * Z, 1e5 * T) > 0.9
 
