@@ -119,6 +119,10 @@ class KernelSearchCV(GridSearchCV):  # type: ignore[misc]
         run_as_task(self, 2 if self.refit else 1, search_and_refit)
         return self
 
+    def score(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """The best estimator's score by `scoring`, on labels of any type that `fit` takes."""
+        return super().score(X, plain_labels(y), **params)
+
     @available_if(lambda self: self.refit and hasattr(self.learner, "explain"))  # type: ignore[untyped-decorator]
     def explain(self, X: Any) -> Any:
         """Each term's share of the best estimator's outputs."""

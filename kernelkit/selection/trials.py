@@ -156,7 +156,9 @@ class Trials:
         """
         if as_table and shortcuts.takes_shared_table(model) and self.table is not None:
             return self.table.take(rows), self._targets(rows)
-        if get_tags(model).input_tags.pairwise:
+        # TransformedTargetRegressor passes X on to its regressor, but not this tag back.
+        inner = model if getattr(model, "regressor", None) is None else model.regressor
+        if get_tags(inner).input_tags.pairwise:
             return self.matrix[np.ix_(rows, train)], self._targets(rows)
         return take_rows(self.X, rows), self._targets(rows)
 

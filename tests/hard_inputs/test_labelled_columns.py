@@ -164,6 +164,8 @@ def test_labels_of_any_dtype(labels):
     grid = {"C": [1, 3]}
     expected = kk.KernelSearchCV(kk.SVC(), grid).fit(X, Y > 0).best_score_
     assert kk.KernelSearchCV(kk.SVC(), grid).fit(X, labels).best_score_ == expected
+    search = kk.KernelSearchCV(kk.SVC(), grid, scoring="accuracy").fit(X, labels)
+    assert search.score(X, labels) == search.best_estimator_.score(X, labels)
 
 
 def test_several_labels_a_row_are_refused_with_the_cure():

@@ -145,6 +145,13 @@ def test_a_precomputed_matrix_in_any_container(container, grid):
     assert_allclose(ours.predict(container(rbf(NEW, X))), expected.predict(rbf(NEW, X)))
 
 
+def test_a_precomputed_matrix_under_transformed_targets():
+    learner = kk.KernelRidge(kk.Precomputed())
+    wrapped = TransformedTargetRegressor(learner, transformer=StandardScaler())
+    ours, expected = (kk.KernelSearchCV(each).fit(rbf(X, X), t) for each in (wrapped, learner))
+    assert_allclose(ours.predict(rbf(NEW, X)), expected.predict(rbf(NEW, X)), atol=1e-5)
+
+
 class Outsider(RegressorMixin, KernelLearner):
     """Ridge on a stored matrix, whose penalty has a name of its own."""
 
