@@ -15,9 +15,7 @@ from kernelkit.data.transforms import Rescale
 from kernelkit.formula.affine import Affine
 from kernelkit.gram.plan import Metric, Plan, Primitive, is_dot_product
 from kernelkit.gram.points import Points
-
-#: A wider term, such as one on hashed tokens, is not given a weight for each column.
-WIDEST_TERM = 2**24
+from kernelkit.tuning.svm import LINEAR_WIDEST_TERM
 
 
 @attrs.frozen(eq=False)
@@ -55,7 +53,7 @@ class LinearTerms:
         self.width = 0
         for place, (weight, term) in enumerate(plan.affine.terms):
             rows = points.features(term.value) if is_dot_product(term) and weight >= 0 else None
-            if rows is None or rows.shape[1] > WIDEST_TERM:
+            if rows is None or rows.shape[1] > LINEAR_WIDEST_TERM:
                 self.rest.terms.append((weight, term))
             else:
                 columns = slice(self.width, self.width + rows.shape[1])

@@ -13,7 +13,7 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.data.moments import column_moments
 from kernelkit.data.sparse_columns import take_columns
 from kernelkit.data.table import Table, as_dense
-from kernelkit.data.transforms import Rescale
+from kernelkit.data.transforms import Rescale, Select
 from kernelkit.errors import NonFiniteKernelError
 from kernelkit.fields import Fields, Group
 from kernelkit.formula.affine import Affine
@@ -28,6 +28,7 @@ from kernelkit.gram.points import Points
 from kernelkit.gram.symmetry import SYMMETRY_TOLERANCE, largest_asymmetry
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.parameters import named_terms
+from kernelkit.kernels.standardized import Standardize
 from kernelkit.registry import register
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.tuning.pipeline import RECENTRED_FROM
@@ -71,6 +72,11 @@ class BoundKernel(Columns, ABC):
     def has_cheap_products(self) -> bool:
         """Whether a product with the matrix takes no longer than reading the centres does."""
         return True
+
+    @property
+    def is_affine(self) -> bool:
+        """Whether the feature map is an affine function of the row."""
+        return False
 
     def only(self, places: Sequence[int]) -> BoundKernel:
         """The terms at these places, with no constant."""
@@ -140,6 +146,13 @@ class BoundRows(BoundKernel):
     @property
     def has_cheap_products(self) -> bool:
         return self.plan.is_linear
+
+    @property
+    def is_affine(self) -> bool:
+        steps = (step for primitive in self.plan.primitives for step in primitive.view)
+        return self.plan.is_linear and all(
+            isinstance(step, Select | Rescale | Standardize) for step in steps
+        )
 
     def gram(self) -> Gram:
         return bind(self.plan, self.points)

@@ -16,10 +16,10 @@ from kernelkit.fields import Fields
 from kernelkit.kernels.base import Kernel
 from kernelkit.mercer.report import abbreviated
 from kernelkit.model import advice
-from kernelkit.model.components import finish_components
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
-from kernelkit.model.subspace import Subspace
+from kernelkit.model.pca.attributes import finish_components
+from kernelkit.model.pca.subspace import Subspace
 from kernelkit.model.training import Training
 from kernelkit.registry import register
 from kernelkit.runtime import memory

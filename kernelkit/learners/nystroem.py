@@ -11,15 +11,12 @@ from kernelkit.fields import Fields
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import WHOLE, checked
 from kernelkit.model.expansion import Expansion
-from kernelkit.model.large_columns import MixedFeatures
 from kernelkit.model.learner import DEFAULT_KERNEL, KernelLearner
-from kernelkit.model.low_rank import LowRankTraining
+from kernelkit.model.low_rank.preparation import LowRankTraining
 from kernelkit.registry import register
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import team
-from kernelkit.solvers.linalg.svd import significant_svd
 from kernelkit.solvers.solution import Solution
-from kernelkit.tuning.svm import LARGE_COLLINEAR_CUTOFF
 
 
 @register("nystroem")
@@ -76,10 +73,10 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner)
         coefficients = np.pad(basis, ((0, 0), (0, rank - basis.shape[1])))
         function = Expansion(training.bound, coefficients, np.zeros(rank))
         used = int(basis.any(axis=0).sum())
-        if _landmarks_miss_columns(training, used):
-            width = training.gram.streamed.width
-            used += width - basis.shape[1]
-            choice = np.eye(width, rank)
+        explicit = training.explicit
+        if explicit is not None and explicit.span_more_than(used, training.sample.table):
+            used += explicit.width - basis.shape[1]
+            choice = np.eye(explicit.width, rank)
             each = Solution(coefficients=None, intercepts=np.zeros(rank), feature_weights=choice)
             function = training.expansion(each)
         self._store(training, function, {"rank_": used, "relative_error_": error})
@@ -105,17 +102,3 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner)
     @property
     def _n_features_out(self) -> int:
         return len(self._expansion.intercept)
-
-
-def _landmarks_miss_columns(training: LowRankTraining, found: int) -> bool:
-    """Whether columns of a linear term must serve as features, beside or in place of those found.
-
-    In the kernel's values, a huge column hides the others in rounding.
-    """
-    features = training.gram.streamed
-    if isinstance(features.columns, MixedFeatures):
-        return True
-    if not features.is_explicit or found == features.width:
-        return False
-    columns = features.columns.against(training.sample.table).block()
-    return len(significant_svd(columns, LARGE_COLLINEAR_CUTOFF)[1]) > found

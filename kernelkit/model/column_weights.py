@@ -11,14 +11,13 @@ from kernelkit.arrays import Floats
 from kernelkit.data.table import as_dense
 from kernelkit.gram.points import Points
 from kernelkit.kernels.binding import BoundRows
-from kernelkit.model.subspace import is_affine
 
 
 def column_weights(learner: Any) -> Floats:
     """A row for each output: its slope along each column, in the column's own unit."""
     check_is_fitted(learner)
     function, bound = learner._expansion, learner._expansion.bound
-    if not (isinstance(bound, BoundRows) and is_affine(bound.plan)):
+    if not (isinstance(bound, BoundRows) and bound.is_affine):
         raise AttributeError("coef_ exists only for a kernel that is linear in X; see explain()")
     table = bound.points.table
     total = np.zeros((len(function.intercept), table.width))

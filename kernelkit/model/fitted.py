@@ -22,7 +22,7 @@ from kernelkit.model.backend import Backend, backend_from, lazily
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.explain import Baseline, explain
 from kernelkit.runtime import memory
-from kernelkit.tuning.pipeline import CONVERTED_WHOLE
+from kernelkit.tuning.pipeline import CONVERTED_WHOLE, PREDICT_BATCH_OUTPUTS, PREDICT_BATCH_ROWS
 
 
 def _predicts(learner: Any) -> bool:
@@ -170,7 +170,8 @@ class FittedModel:
             result[batch.table.origins - first_row] = method(self, self._new_rows(batch.table))
             return 0
 
-        ones, most = np.broadcast_to(1.0, count), max(2048, 2**22 * count // result.size)
+        ones = np.broadcast_to(1.0, count)
+        most = max(PREDICT_BATCH_ROWS, PREDICT_BATCH_OUTPUTS * count // result.size)
         LocalRows(source, ones, np.empty((count, 0)), most, False, first_row).fold(fill, max)
         return result
 

@@ -25,7 +25,7 @@ from kernelkit.model.exact import prepare_exact
 from kernelkit.model.examples import Examples
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.fitted import FittedModel
-from kernelkit.model.low_rank import prepare_low_rank
+from kernelkit.model.low_rank.preparation import prepare_low_rank
 from kernelkit.model.training import Request, Training
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import progress_bar

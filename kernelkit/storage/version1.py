@@ -16,7 +16,7 @@ from kernelkit.kernels.binding import BoundColumns, BoundKernel, BoundRows
 from kernelkit.kernels.parameters import roles
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.explain import Baseline
-from kernelkit.model.subspace import Subspace, is_affine
+from kernelkit.model.pca.subspace import Subspace
 
 
 def upgrade(tag: str, fields: Fields) -> None:
@@ -108,7 +108,7 @@ class _KernelFit:
         subspace = Subspace.load_fields(fields)
         even = np.ones(len(subspace.shares))
         subspace = attrs.evolve(subspace, bound=_reduced(subspace.bound, even))
-        if function.explicit and is_affine(subspace.bound.plan):
+        if function.explicit and subspace.bound.is_affine:
             return subspace.without_training_rows()
         return subspace
 

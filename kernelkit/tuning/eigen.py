@@ -65,6 +65,12 @@ COVARIANCE_USUAL_PASSES, COVARIANCE_MOST_PASSES = 8, 40
 #: only a start, and the sample's own error is larger.
 PILOT_EIGEN_TOL, PILOT_EIGEN_PASSES = 1e-3, 6
 
+#: A feature adds no component if less than this share of its length is new in it.
+PCA_FEATURE_CUTOFF = 1e-10
+
+#: The points whose mean stands for that of all, in a matrix that is centred only roughly.
+CENTRING_SAMPLE = 128
+
 #: The pairs of steps that L-BFGS remembers, its most steps, and the most halvings of one.
 LBFGS_MEMORY, LBFGS_MOST_STEPS, LBFGS_MOST_HALVINGS = 10, 500, 30
 
@@ -76,6 +82,12 @@ PIVOTS_KEPT_SHARE = 0.05
 
 #: The sample that landmarks are chosen on has at least this many rows for each.
 LANDMARK_CANDIDATES = 6
+
+#: That sample may always hold this many numbers.
+LANDMARK_SMALL_POOL = 2**22
+
+#: The rows that show whether most lie outside the landmarks' span.
+LANDMARK_SPAN_SAMPLE = 64
 
 #: The landmarks whose residuals steer the draw of that sample. They cost a pass over all rows.
 LANDMARK_SCOUTS = 100
@@ -123,6 +135,9 @@ def covariance_block(count: int) -> int:
     """The columns of a product with a streamed covariance. More cost little, and save passes."""
     return count + 6 + count // 4
 
+
+#: The rows on which float32 entries are compared with those in float64.
+FLOAT32_SAMPLE = 64
 
 #: The rows whose values show what precision a user's kernel has, or the norm of a matrix.
 PRECISION_SAMPLE = 32

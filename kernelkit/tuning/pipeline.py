@@ -73,10 +73,6 @@ BATCH_KERNEL_VALUES, BATCH_ROWS = 2**24, (4096, 2**15)
 PILOT_EXTRA_ROWS = 500
 #: Choosing the landmarks fills this share of the progress bar.
 LANDMARKS_SHARE_OF_TIME = 0.25
-#: Passes that Davidson is taken to need on a streamed covariance, and the most that it gets.
-COVARIANCE_USUAL_PASSES, COVARIANCE_MOST_PASSES = 8, 40
-#: The accuracy and the passes for its start vectors, which come from the pilot sample.
-PILOT_TOL, PILOT_PASSES = 1e-3, 6
 #: Passes through the matrix that kernel PCA is taken to need, by which storing it is judged.
 PCA_USUAL_PASSES = 5
 #: Scores that differ by less than this share are tied, so that rounding does not pick a sign.
@@ -101,10 +97,17 @@ DASK_KEPT_SHARE = 0.25
 RECENTRED_FROM = 4
 #: From so many outputs and rows on, and up to so many centres, BLAS on stored blocks is faster.
 WIDE_OUTPUTS, WIDE_MOST_CENTRES = 160, 10_000
+#: The columns of one product with BLAS there. Each skips the zeros at the foot of its own columns.
+WIDE_PANEL = 256
+#: Its blocks hold about so many entries, to stay in the cache; but a deep factor gets more rows, up
+#: to so many, or BLAS would spend its time reading the factor.
+WIDE_BLOCK_ENTRIES, WIDE_BLOCK_ROWS = 2**18, 1024
 #: Under so many new rows, sparse coefficients are applied as they are, and not class by class.
 SPARSE_PRODUCT_ROWS = 8
 #: An array of more values than this, if it needs converting, is predicted on in batches.
 CONVERTED_WHOLE = 2**20
+#: Such a batch gives about so many outputs, and has at least so many rows.
+PREDICT_BATCH_OUTPUTS, PREDICT_BATCH_ROWS = 2**22, 2048
 #: The training rows over which `explain` takes its means. They only set the level of each share.
 EXPLAIN_MEAN_ROWS = 2000
 #: The values that the descent to pre-images holds at once, for all the steps of a formula.

@@ -204,6 +204,9 @@ LARGE_EXPLICIT_FROM = 1e4
 #: takes longer than iterating does.
 LINEAR_NARROW = 400
 
+#: A wider linear term, such as one on hashed tokens, is not given a weight for each column.
+LINEAR_WIDEST_TERM = 2**24
+
 #: Entries × columns from which the compiled loop takes over from NumPy, where the formula counts as
 #: so many more columns. The choice depends on sizes alone, never on what happens to be compiled, so
 #: the same input always gives the same bits.

@@ -20,8 +20,8 @@ import kernelkit as kk
 from kernelkit.data.table import Table
 from kernelkit.gram.backends.dask import symmetric
 from kernelkit.kernels.binding import bind_kernel
-from kernelkit.model import landmarks
 from kernelkit.model.backend import DaskBackend
+from kernelkit.model.low_rank import landmarks
 from tests.clusters import two_workers
 from tests.expressions import assert_close, random_kernel, squared_distances
 from tests.learners.test_low_rank import data
@@ -49,7 +49,7 @@ def shared_client():
 def client(shared_client, monkeypatch):
     """The current client, which even small jobs go to. A test must leave nothing on the cluster."""
     monkeypatch.setattr("kernelkit.gram.backends.dask.operator.DASK_REMOTE_TIME", 2e5)
-    monkeypatch.setattr(landmarks, "SMALL_POOL", 1)
+    monkeypatch.setattr(landmarks, "LANDMARK_SMALL_POOL", 1)
     shared_client.wait_for_workers(2, PATIENCE)
     with shared_client.as_current():
         yield shared_client

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import kernelkit as kk
-from kernelkit.model import landmarks
+from kernelkit.model.low_rank import landmarks
 
 
 def categories(count, common, rare, each, rng):
@@ -43,7 +43,7 @@ def test_one_hot_columns(rank):
 
 @pytest.mark.parametrize("rank", [151, 155])
 def test_the_error_estimate_sees_rare_rows(rank, monkeypatch):
-    monkeypatch.setattr(landmarks, "SMALL_POOL", 1)
+    monkeypatch.setattr(landmarks, "LANDMARK_SMALL_POOL", 1)
     rng = np.random.default_rng(2)
     X = np.column_stack([categories(60_000, 150, 8, 1, rng), rng.normal(size=60_000)])
     model = kk.Nystroem(kk.Overlap().on(0) + kk.Linear().on(1), rank).fit(X)
@@ -54,7 +54,7 @@ def test_the_error_estimate_sees_rare_rows(rank, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(9))
 def test_a_rank_that_is_enough_gives_the_exact_model(seed, monkeypatch):
-    monkeypatch.setattr(landmarks, "SMALL_POOL", 1)
+    monkeypatch.setattr(landmarks, "LANDMARK_SMALL_POOL", 1)
     rng = np.random.default_rng(seed)
     count, common, rare = rng.choice([3000, 9000]), rng.choice([3, 40, 120]), rng.integers(1, 20)
     codes = categories(count, common, rare, rng.integers(1, 4), rng)

@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
 from kernelkit.data import batches, sampling
-from kernelkit.model import fitted, landmarks
+from kernelkit.model import fitted
+from kernelkit.model.low_rank import landmarks
 from tests.expressions import assert_close, laplacian, random_kernel, rbf, squared_distances
 
 LEARNERS = [kk.Nystroem, kk.KernelRidge, kk.KernelPCA]
@@ -51,7 +52,7 @@ def least_squares(features, y, weights, alpha, intercept=True):
 def streaming(monkeypatch):
     """Make a few thousand rows take the paths of millions: many batches, and only a sample held."""
     monkeypatch.setattr(batches, "_VALUES_IN_A_BATCH", 1)
-    monkeypatch.setattr(landmarks, "SMALL_POOL", 1)
+    monkeypatch.setattr(landmarks, "LANDMARK_SMALL_POOL", 1)
     monkeypatch.setattr(fitted, "CONVERTED_WHOLE", 1)
 
 

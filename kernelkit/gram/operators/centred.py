@@ -7,6 +7,7 @@ import numpy as np
 from kernelkit.arrays import EPSILON, Floats, Indices, evenly_spaced
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.lazy import cached_property
+from kernelkit.tuning.eigen import CENTRING_SAMPLE
 
 
 class WeightedGram(Gram):
@@ -75,7 +76,7 @@ class CentredGram(WeightedGram):
 
     def sketch(self) -> Gram:
         """The matrix centred on the mean of a few points, which takes no pass through it."""
-        sketch, sample = copy.copy(self), evenly_spaced(len(self), 128)
+        sketch, sample = copy.copy(self), evenly_spaced(len(self), CENTRING_SAMPLE)
         shares = self.weights[sample] / self.weights[sample].sum()
         sketch.means = self.gram.matmul(shares, None, sample)
         sketch.grand_mean = float(sketch.means[sample] @ shares)

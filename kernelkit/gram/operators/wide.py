@@ -7,8 +7,7 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.threads import run_all, spans
-
-_PANEL = 256  # columns
+from kernelkit.tuning.pipeline import WIDE_BLOCK_ENTRIES, WIDE_BLOCK_ROWS, WIDE_PANEL
 
 
 class WideFactor:
@@ -18,13 +17,13 @@ class WideFactor:
         self.matrix = matrix
         self.panels = [
             (panel, 1 + np.flatnonzero(matrix[:, panel].any(axis=1)).max(initial=0))
-            for panel in spans(matrix.shape[1], _PANEL)
+            for panel in spans(matrix.shape[1], WIDE_PANEL)
         ]
 
     def row_spans(self, count: int) -> list[slice]:
         """Cut `count` rows into blocks that are small, and yet tall enough for BLAS."""
         depth = len(self.matrix)
-        return spans(count, max(2**18 // depth, min(depth, 1024)))
+        return spans(count, max(WIDE_BLOCK_ENTRIES // depth, min(depth, WIDE_BLOCK_ROWS)))
 
     def after(self, block: Floats, out: Floats | None = None) -> Floats:
         """`block @ matrix`, in the matrix's precision."""

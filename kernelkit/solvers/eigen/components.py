@@ -16,20 +16,19 @@ from kernelkit.solvers.eigen.davidson import davidson
 from kernelkit.solvers.eigen.deflation import Deflated
 from kernelkit.solvers.eigen.dense import dense
 from kernelkit.solvers.eigen.eigenpairs import Eigenpairs, above_rounding
-from kernelkit.solvers.eigen.solve import FEATURE_CUTOFF, eigenpairs_holding, leading_eigenpairs
+from kernelkit.solvers.eigen.solve import eigenpairs_holding, leading_eigenpairs
 from kernelkit.solvers.linalg.dense import eigh, extreme_eigenpairs
 from kernelkit.solvers.linalg.svd import significant_svd
 from kernelkit.solvers.solution import Settings, Solution
 from kernelkit.tuning.eigen import (
     COVARIANCE_MOST_PASSES,
     COVARIANCE_USUAL_PASSES,
+    PCA_FEATURE_CUTOFF,
     PILOT_EIGEN_PASSES,
     PILOT_EIGEN_TOL,
     covariance_block,
 )
-from kernelkit.tuning.pipeline import (
-    PCA_USUAL_PASSES,
-)
+from kernelkit.tuning.pipeline import PCA_USUAL_PASSES
 
 
 class Wanted(NamedTuple):
@@ -117,7 +116,7 @@ def _of_features(features: StreamedFeatures, count: int, settings: Settings) -> 
     if features.is_explicit:  # the SVD keeps the digits that the covariance would lose
         _, mean, triangle = features.scatter()
         features = attrs.evolve(features, centre=mean[: features.width])
-        _, roots, directions = significant_svd(triangle[:, : features.width], FEATURE_CUTOFF)
+        _, roots, directions = significant_svd(triangle[:, : features.width], PCA_FEATURE_CUTOFF)
         pairs = Eigenpairs(roots**2, directions.T, directions.T * roots**2, EPSILON, 1).first(count)
         trace = float(roots @ roots)
     else:

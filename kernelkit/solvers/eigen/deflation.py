@@ -16,9 +16,9 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.gram.operators.stored import store_if_faster
 from kernelkit.solvers.eigen.eigenpairs import Eigenpairs
-from kernelkit.solvers.eigen.solve import FEATURE_CUTOFF
 from kernelkit.solvers.large_columns import LargeColumns, dwarfed_size
 from kernelkit.solvers.linalg.svd import significant_svd
+from kernelkit.tuning.eigen import PCA_FEATURE_CUTOFF
 from kernelkit.tuning.pipeline import PCA_USUAL_PASSES
 from kernelkit.tuning.svm import LARGE_DWARFS_FROM
 
@@ -35,7 +35,7 @@ class Deflated(Gram):
     def __init__(self, large: LargeColumns, weights: Floats, tol: float) -> None:
         self.large, self.mean = large, np.average(large.features, axis=0, weights=weights)
         roots = np.sqrt(weights)[:, None]
-        svd = significant_svd((large.features - self.mean) * roots, FEATURE_CUTOFF)
+        svd = significant_svd((large.features - self.mean) * roots, PCA_FEATURE_CUTOFF)
         self.left, self.singular, self.right = svd
         others = CentredGram(large.gram_with(large.features[:, :0]), weights)
         coupling, squares = others.matmul(self.left), self.singular**2

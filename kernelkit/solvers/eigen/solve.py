@@ -21,10 +21,8 @@ from kernelkit.tuning.eigen import (
     LANCZOS_FROM,
     LANCZOS_ROWS_A_PAIR,
     LANCZOS_UP_TO,
+    PCA_FEATURE_CUTOFF,
 )
-
-#: A feature adds no component if less than this share of its length is new in it.
-FEATURE_CUTOFF = 1e-10
 
 
 @team()
@@ -72,7 +70,7 @@ def _of_features(gram: Gram) -> Eigenpairs | None:
     """All eigenpairs, if the matrix has explicit features."""
     if (features := gram.features()) is None:
         return None
-    vectors, roots, directions = significant_svd(features, FEATURE_CUTOFF)
+    vectors, roots, directions = significant_svd(features, PCA_FEATURE_CUTOFF)
     values = roots**2
     return Eigenpairs(values, vectors, vectors * values, EPSILON, 1, directions.T)
 

@@ -5,7 +5,7 @@ import numpy as np
 from kernelkit.arrays import EPSILON, evenly_spaced
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram, WeightedGram
-from kernelkit.tuning.eigen import PRECISION_SAMPLE
+from kernelkit.tuning.eigen import FLOAT32_SAMPLE, PRECISION_SAMPLE
 
 #: How many times larger float32 error is than that of float64.
 COARSER = float(np.finfo(np.float32).eps) / EPSILON
@@ -16,7 +16,7 @@ def float32_operator(gram: Gram) -> tuple[Gram, float]:
     in_float32 = gram.in_float32()
     if in_float32 is None:
         return gram, 0.0
-    sample = evenly_spaced(len(gram), 64)
+    sample = evenly_spaced(len(gram), FLOAT32_SAMPLE)
     exact = gram.block(sample, sample)
     error = np.abs(in_float32.block(sample, sample) - exact).max()
     scale = np.abs(exact).max()

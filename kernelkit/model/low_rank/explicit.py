@@ -1,7 +1,8 @@
-"""Columns that dwarf the rest of a kernel, in a fit at low rank.
+"""Columns of linear terms that serve as features themselves, in a fit at low rank.
 
-Landmarks would see nothing but those columns. So they are chosen for the kernel without them, and
-each such column becomes one more feature.
+The kernel's values lose a small column beside a huge one, and landmarks would see only the huge
+one. So a narrow linear kernel keeps its own features. For any other kernel, landmarks are chosen
+without the columns that dwarf the rest, and each of those becomes one more feature.
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ from kernelkit.gram.points import Points
 from kernelkit.kernels.binding import BoundKernel, BoundRows
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.solvers.large_columns import dwarfed_size
-from kernelkit.tuning.svm import LARGE_EXPLICIT_FROM, LINEAR_NARROW
+from kernelkit.solvers.linalg.svd import significant_svd
+from kernelkit.tuning.svm import LARGE_COLLINEAR_CUTOFF, LARGE_EXPLICIT_FROM, LINEAR_NARROW
 
 
 @attrs.define(eq=False, slots=False)
@@ -69,6 +71,34 @@ def without_large_columns(bound: BoundKernel, weights: Floats, rank: int) -> Wit
 
 
 @attrs.frozen(eq=False)
+class LinearFeatures(Columns):
+    """The features of a linear kernel, whose centres are the landmarks."""
+
+    bound: BoundRows
+    width: int
+    centred: bool
+
+    def against(self, table: Table) -> Gram:
+        terms = LinearTerms(self.bound.plan, Points(table))
+        return StoredGram(terms.dense_columns(np.arange(self.width)), symmetric=False)
+
+    def on_landmarks(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Coefficients that give these weights, and the weights, on which the function rests."""
+        equations, values = self.against(self.bound.points.table).block().T, weights
+        if self.centred:  # the coefficients must sum to 0
+            equations = np.vstack([equations, np.ones(equations.shape[1])])
+            values = np.pad(weights, ((0, 1), (0, 0)))
+        scales = np.abs(equations).max(axis=1, keepdims=True).clip(min=1e-300)
+        return np.linalg.lstsq(equations / scales, values / scales)[0], weights
+
+    def span_more_than(self, rank: int, table: Table) -> bool:
+        """Whether the features of some rows have a higher rank than the landmarks have shown."""
+        if rank == self.width:
+            return False
+        return len(significant_svd(self.against(table).block(), LARGE_COLLINEAR_CUTOFF)[1]) > rank
+
+
+@attrs.frozen(eq=False)
 class MixedFeatures(Columns):
     """The features on the landmarks, which are `bound`'s centres, and then the large columns."""
 
@@ -93,3 +123,7 @@ class MixedFeatures(Columns):
         linear = self.bound.linear_terms().transposed_times(coefficients)
         linear[self.bound.columns] = large
         return coefficients, linear
+
+    def span_more_than(self, rank: int, table: Table) -> bool:
+        """They always do, since the landmarks were chosen without the large columns."""
+        return True

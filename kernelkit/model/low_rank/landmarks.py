@@ -11,12 +11,11 @@ from kernelkit.data.sampling import Sample, Sampler
 from kernelkit.data.table import Table
 from kernelkit.gram.operators.wide import WideFactor
 from kernelkit.kernels.base import Kernel
-from kernelkit.kernels.binding import BoundKernel, BoundRows, bind_kernel
+from kernelkit.kernels.binding import BoundKernel, bind_kernel
 from kernelkit.mercer.check import MAX_ROWS
 from kernelkit.mercer.proof import doubts
 from kernelkit.mercer.search import is_positive, precision_of
-from kernelkit.model.large_columns import without_large_columns
-from kernelkit.model.subspace import is_affine
+from kernelkit.model.low_rank.explicit import without_large_columns
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.solvers.linalg.dense import ratio
@@ -32,10 +31,9 @@ from kernelkit.tuning.eigen import (
     LANDMARK_ERROR_SAMPLE,
     LANDMARK_MISSED_SHARE,
     LANDMARK_SCOUTS,
+    LANDMARK_SMALL_POOL,
+    LANDMARK_SPAN_SAMPLE,
 )
-
-#: The sample that landmarks are chosen on may always hold this many numbers.
-SMALL_POOL = 2**22
 
 #: Each draw of rows has random numbers of its own. Top-ups take the last, and those after it.
 _FIRST_DRAW, _SECOND_DRAW, _ERROR_DRAW, _TOP_UP_DRAW = 0, 1, 2, 4
@@ -87,10 +85,10 @@ class Landmarks:
             return span.relative_error(self.sample)
         # The sample flatters the landmarks, which are among its rows, so other rows are drawn. If
         # most rows lie inside the span, only a search through all of them finds the others.
-        few = evenly_spaced(len(rows), 64)
+        few = evenly_spaced(len(rows), LANDMARK_SPAN_SAMPLE)
         shares = span.missed_share(rows.take(few), LANDMARK_MISSED_SHARE)
         outside = np.average(shares > LANDMARK_MISSED_SHARE, weights=weights[few])
-        score = span.size if outside > 0.5 else span.need
+        score = span.size if outside > 0.5 else span.residual
         usual = np.average(score(rows, 0.0), weights=weights) or 1e-100
         return span.relative_error(sampler.draw(LANDMARK_ERROR_SAMPLE, _ERROR_DRAW, score, usual))
 
@@ -99,7 +97,7 @@ def choose_landmarks(kernel: Kernel, sampler: Sampler, request: LandmarkRequest)
     """Landmarks for a resolved kernel, among the rows of `sampler`."""
     rank, centred, indefinite = request.rank, request.centred, request.indefinite
     width = sampler.rows.take(np.arange(1)).width
-    size = max(LANDMARK_CANDIDATES * rank, SMALL_POOL // max(2 * rank, 8 * width, 128))
+    size = max(LANDMARK_CANDIDATES * rank, LANDMARK_SMALL_POOL // max(2 * rank, 8 * width, 128))
     pool = sampler.draw(size, _FIRST_DRAW, _even_chances, kernel)
     count = min(rank, len(pool.table))
     memory.require(8 * count * (len(pool.table) + 6 * count), f"rank={rank:,}", "lower it")
@@ -107,9 +105,9 @@ def choose_landmarks(kernel: Kernel, sampler: Sampler, request: LandmarkRequest)
     bound = bind_kernel(kernel, pool.table)
     positive, definite = _definiteness(kernel, bound, pool.table, centred, indefinite)
     if definite:
-        space = _Space.of(bound, pool.weights, request, positive, sampler)
-        pool, basis = space.choose(pool, size)
-        chosen, bound = pool, space.bound
+        chooser = _Chooser.of(bound, pool.weights, request, positive, sampler)
+        pool, basis = chooser.choose(pool, size)
+        chosen, bound = pool, chooser.bound
     else:
         chosen = sampler.draw(rank, _SECOND_DRAW, _even_chances, kernel)
         own = bound.at(chosen.table).gram()
@@ -132,7 +130,7 @@ def _definiteness(
 
 
 @attrs.frozen(eq=False)
-class _Space:
+class _Chooser:
     """How to choose landmarks for a positive kernel.
 
     A basis is `affine` if the kernel is positive only once centred, or if it loses less to rounding
@@ -153,8 +151,8 @@ class _Space:
         request: LandmarkRequest,
         positive: bool,
         sampler: Sampler,
-    ) -> "_Space":
-        linear = request.centred and isinstance(bound, BoundRows) and is_affine(bound.plan)
+    ) -> "_Chooser":
+        linear = request.centred and bound.is_affine
         moved = bound.recentred(weights) if request.centred else bound
         affine = linear or not positive or moved is not bound
         count = request.rank + int(linear)
@@ -191,9 +189,9 @@ class _Space:
         if scouts.exhausted:  # the search for missed rows will do the same, and more
             return pool
         span = _Span.of(self.bound, pool, scouts)
-        floors = span.need(pool.table, 0.0) + 1e-9 * span.size(pool.table, 0.0)
+        floors = span.residual(pool.table, 0.0) + 1e-9 * span.size(pool.table, 0.0)
         floor = np.average(floors, weights=pool.weights) or 1e-100
-        return self.sampler.draw(size, _SECOND_DRAW, span.need, floor)
+        return self.sampler.draw(size, _SECOND_DRAW, span.residual, floor)
 
     def _with_missed_rows(self, pool: Sample, basis: Basis, size: int, turn: int) -> Sample | None:
         """The pool and a sample of the rows outside its span; `None` if there are none."""
@@ -228,7 +226,7 @@ class _Span(NamedTuple):
         """|k(x, x)|, plus a floor."""
         return np.abs(self.bound.diagonal(table)) + floor
 
-    def need(self, table: Table, floor: float) -> Floats:
+    def residual(self, table: Table, floor: float) -> Floats:
         """Each row's squared distance from the span, plus a floor."""
         gram, left = self.bound.against(table), self.bound.diagonal(table)
         factor, origin = WideFactor(self.basis.matrix), self.basis.origin
@@ -247,11 +245,11 @@ class _Span(NamedTuple):
     def missed_share(self, table: Table, least: float) -> Floats:
         """That distance as a share of the row's size; but next to 0 unless it is above `least`."""
         origin = 0.0 if self.basis.origin is None else abs(self.basis.origin[0])
-        need = self.need(table, 0.0)
-        share = ratio(need, np.maximum(self.size(table, origin), need))
+        residual = self.residual(table, 0.0)
+        share = ratio(residual, np.maximum(self.size(table, origin), residual))
         return np.where(share > least, share, 1e-100)
 
     def relative_error(self, sample: Sample) -> float:
         """The share of a sample's trace that lies outside the span."""
-        left = sample.weights @ self.need(sample.table, 0.0)
+        left = sample.weights @ self.residual(sample.table, 0.0)
         return float(left and left / (sample.weights @ self.size(sample.table, 0.0) or left))

@@ -11,13 +11,11 @@ from scipy import sparse
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.moments import column_moments
 from kernelkit.data.table import Table, as_dense
-from kernelkit.data.transforms import NonNegative, Rescale, Select
+from kernelkit.data.transforms import NonNegative
 from kernelkit.fields import Fields
-from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
 from kernelkit.gram.row_gradient import feature_space_distance
 from kernelkit.kernels.binding import BoundRows
-from kernelkit.kernels.standardized import Standardize
 from kernelkit.mercer.report import abbreviated
 from kernelkit.registry import register
 from kernelkit.runtime import memory
@@ -114,7 +112,7 @@ class Subspace:
         read = np.arange(table.width) if used is None else np.array(sorted(used), dtype=np.intp)
         rows = table.select(read.tolist()).values if used is not None else table.values
         cost, directions = len(table) * len(plan.program.steps) + 20 * len(read), None
-        if is_affine(plan):  # then the same combination of the rows has that very image
+        if self.bound.is_affine:  # then the same combination of the rows has that very image
             mean, directions = self._mean_and_directions(rows)
             cost = table.width
         found = []
@@ -171,9 +169,3 @@ class Subspace:
                 seen = points.view(primitive.view).column_ids
                 marked[slice(None) if seen is None else seen] = True
         return marked
-
-
-def is_affine(plan: Plan) -> bool:
-    """Whether the feature map is an affine function of the row."""
-    steps = (step for primitive in plan.primitives for step in primitive.view)
-    return plan.is_linear and all(isinstance(s, Select | Rescale | Standardize) for s in steps)

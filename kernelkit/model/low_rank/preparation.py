@@ -14,14 +14,13 @@ from kernelkit.data.sampling import Sample, Sampler
 from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.factored import FactoredGram
-from kernelkit.gram.operators.stored import StoredGram
-from kernelkit.gram.operators.streamed import Columns, Rounding, StreamedFeatures
+from kernelkit.gram.operators.streamed import Rounding, StreamedFeatures
 from kernelkit.kernels.arguments import check_square
-from kernelkit.kernels.binding import BoundKernel
+from kernelkit.kernels.binding import BoundRows
 from kernelkit.model.examples import Examples
 from kernelkit.model.expansion import Expansion
-from kernelkit.model.landmarks import LandmarkRequest, Landmarks, choose_landmarks
-from kernelkit.model.large_columns import MixedFeatures, WithoutColumns
+from kernelkit.model.low_rank.explicit import LinearFeatures, MixedFeatures, WithoutColumns
+from kernelkit.model.low_rank.landmarks import LandmarkRequest, Landmarks, choose_landmarks
 from kernelkit.model.training import Request, Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.solution import Solution
@@ -35,11 +34,14 @@ from kernelkit.tuning.pipeline import (
 
 @attrs.frozen(eq=False, kw_only=True)
 class LowRankTraining(Training):
-    """The operator is ΦΦᵀ, where Φ projects each row onto the span of the `landmarks`."""
+    """The operator is ΦΦᵀ, where Φ projects each row onto the span of the `landmarks`.
+
+    If the features are `explicit`, Φ is those instead.
+    """
 
     gram: FactoredGram
     landmarks: Landmarks
-    centred: bool
+    explicit: LinearFeatures | MixedFeatures | None
 
     @property
     def rows(self) -> Rows:
@@ -60,23 +62,14 @@ class LowRankTraining(Training):
         return {"landmarks_": shown, "landmark_indices_": rows.origins.copy()}
 
     def _on_centres(self, solution: Solution) -> Solution:
-        features, weights = self.gram.streamed, solution.feature_weights
+        weights = solution.feature_weights
         if weights is None:
             weights = self.gram.feature_weights(solution.coefficients)
-        if not features.is_explicit:
-            coefficients = features.basis @ weights
-            return attrs.evolve(solution, coefficients=coefficients, feature_weights=None)
-        if isinstance(features.columns, MixedFeatures):
-            coefficients, linear = features.columns.on_landmarks(weights)
-            return attrs.evolve(solution, coefficients=coefficients, feature_weights=linear)
-        # The function rests on the weights. Coefficients that give them are for users to see.
-        equations, values = features.columns.against(self.landmarks.rows).block().T, weights
-        if self.centred:
-            equations = np.vstack([equations, np.ones(equations.shape[1])])
-            values = np.pad(weights, ((0, 1), (0, 0)))
-        scales = np.abs(equations).max(axis=1, keepdims=True).clip(min=1e-300)
-        coefficients = np.linalg.lstsq(equations / scales, values / scales)[0]
-        return attrs.evolve(solution, coefficients=coefficients, feature_weights=weights)
+        if self.explicit is None:
+            coefficients, linear = self.gram.streamed.basis @ weights, None
+        else:
+            coefficients, linear = self.explicit.on_landmarks(weights)
+        return attrs.evolve(solution, coefficients=coefficients, feature_weights=linear)
 
 
 @team()
@@ -100,13 +93,15 @@ def prepare_low_rank(examples: Examples, request: Request, rank: int) -> LowRank
         report=lambda done: settings.report(share * done),
     )
     landmarks = choose_landmarks(resolved, sampler, wanted)
+    on_sample = landmarks.bound.at(landmarks.sample.table).gram()
+    explicit = _explicit_features(landmarks, on_sample, wanted)
     bound = landmarks.bound
     if isinstance(bound, WithoutColumns):
         bound = bound.whole()
     if not (request.keeps_column_means or kernel._is_pairwise):
         bound = bound.at(landmarks.rows.reduced_to(used))
     return LowRankTraining(
-        gram=FactoredGram(_features(landmarks, sampler, rank)),
+        gram=FactoredGram(_features(landmarks, explicit, on_sample, sampler)),
         weights=rows.weights,
         targets=examples.targets,
         settings=settings._replace(report=lambda done: settings.report(share + (1 - share) * done)),
@@ -116,7 +111,7 @@ def prepare_low_rank(examples: Examples, request: Request, rank: int) -> LowRank
         bound=bound,
         is_unchanged=landmarks.definite,
         landmarks=landmarks,
-        centred=wanted.centred,
+        explicit=explicit,
     )
 
 
@@ -131,30 +126,40 @@ def _in_batches(examples: Examples, request: Request, rank: int) -> LocalRows:
     return LocalRows(examples.source, examples.weights, targets, most, side_by_side)
 
 
-def _features(landmarks: Landmarks, sampler: Sampler, rank: int) -> StreamedFeatures:
-    """Those on the landmarks; or a linear kernel's own, if there are no more of them.
-
-    Its entries would lose the columns of small scale, which its own features keep.
-    """
-    sample, bound, basis = landmarks.sample, landmarks.bound, landmarks.basis
-    on_sample = bound.at(sample.table).gram()
-    columns: Columns = bound
-    matrix, signs = basis.matrix, basis.signs
-    explicit, terms = on_sample.features(), on_sample.linear_terms()
+def _explicit_features(
+    landmarks: Landmarks, on_sample: Gram, wanted: LandmarkRequest
+) -> LinearFeatures | MixedFeatures | None:
+    """Those with large columns; or a linear kernel's own, if they are no more than the rank."""
+    bound = landmarks.bound
     if isinstance(bound, WithoutColumns):
-        mixed = MixedFeatures(bound, basis.matrix)
-        columns, matrix, signs = mixed, np.eye(mixed.width), np.ones(mixed.width)
-    elif explicit is not None and terms is not None and explicit.shape[1] == terms.width <= rank:
-        columns, matrix, signs = _ExplicitColumns(bound), np.eye(terms.width), np.ones(terms.width)
+        return MixedFeatures(bound, landmarks.basis.matrix)
+    own, terms = on_sample.features(), on_sample.linear_terms()
+    if own is None or terms is None or not own.shape[1] == terms.width <= wanted.rank:
+        return None
+    assert isinstance(bound, BoundRows)  # as it must be, to have linear terms
+    return LinearFeatures(bound, terms.width, wanted.centred)
+
+
+def _features(
+    landmarks: Landmarks,
+    explicit: LinearFeatures | MixedFeatures | None,
+    on_sample: Gram,
+    sampler: Sampler,
+) -> StreamedFeatures:
+    """The `explicit` ones if there are any, and otherwise those on the landmarks."""
+    sample, bound, basis = landmarks.sample, landmarks.bound, landmarks.basis
+    matrix, signs = basis.matrix, basis.signs
+    if explicit is not None:
+        matrix, signs = np.eye(explicit.width), np.ones(explicit.width)
     at_landmarks = bound.at(landmarks.rows).gram().rounding()
     total = float(sample.weights @ on_sample.rounding())
     return StreamedFeatures(
         sampler=sampler,
-        columns=columns,
+        columns=bound if explicit is None else explicit,
         centre=np.zeros(len(matrix)),
         basis=matrix,
         signs=signs,
-        is_explicit=columns is not bound,
+        is_explicit=explicit is not None,
         pilot=_pilot(sample, landmarks.rows),
         rounding=Rounding(total, at_landmarks, basis.exhausted),
         cost=bound.against(sample.table).cost,
@@ -168,15 +173,3 @@ def _pilot(sample: Sample, landmarks: Table) -> Sample:
     kept = np.flatnonzero(is_landmark | (np.arange(len(sample.table)) % step == 0))
     weights = np.where(is_landmark, sample.weights, sample.weights * step)
     return Sample(sample.table.take(kept), weights[kept], False)
-
-
-@attrs.frozen(eq=False)
-class _ExplicitColumns(Columns):
-    """The features of a linear kernel."""
-
-    bound: BoundKernel
-
-    def against(self, table: Table) -> Gram:
-        terms = self.bound.at(table).gram().linear_terms()
-        assert terms is not None
-        return StoredGram(terms.dense_columns(np.arange(terms.width)), symmetric=False)

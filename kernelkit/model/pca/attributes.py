@@ -11,8 +11,8 @@ from kernelkit.data.table import as_dense
 from kernelkit.kernels.binding import BoundKernel, BoundRows
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.expansion import Expansion
-from kernelkit.model.low_rank import LowRankTraining
-from kernelkit.model.subspace import Subspace, is_affine
+from kernelkit.model.low_rank.preparation import LowRankTraining
+from kernelkit.model.pca.subspace import Subspace
 from kernelkit.model.training import Training
 from kernelkit.solvers.eigen.components import Components, Wanted
 from kernelkit.tuning.pipeline import PCA_NEAR_TIE
@@ -42,9 +42,8 @@ def finish_components(
     centroid = _centroid(training, found)
     kept = len(found.values)
     if 0 < wanted.share < 1 and found.scores is None:
-        kept = min(
-            kept, 1 + int(found.values.cumsum().searchsorted(wanted.share * centroid.scatter))
-        )
+        enough = 1 + int(found.values.cumsum().searchsorted(wanted.share * centroid.scatter))
+        kept = min(kept, enough)
     found = _rescaled(found, _signs(training, found)[:kept], wanted.number or max(1, kept))
     values, lengths = found.values, np.sqrt(np.where(found.values > 0, found.values, 1.0))
 
@@ -62,11 +61,11 @@ def finish_components(
     subspace, bound = None, training.bound
     if isinstance(bound, BoundRows) and training.is_unchanged:
         is_explicit = found.feature_weights is not None and training.expansion(found).explicit
-        if is_explicit and is_affine(bound.plan):
+        if is_explicit and bound.is_affine:
             subspace = _affine_subspace(training, bound, found)
         elif not is_explicit or bound.plan.is_linear:  # else large columns hide the other terms
             subspace = Subspace(bound, centroid.shares, coefficients, scores, centroid.products)
-            if is_affine(bound.plan) and training.expansion(found).explicit:
+            if bound.is_affine and training.expansion(found).explicit:
                 subspace = subspace.without_training_rows()
     degrees_of_freedom = centroid.weight - min(1.0, centroid.weight / centroid.rows)
     return found, {
@@ -88,11 +87,8 @@ def _centroid(training: Training, found: Components) -> _Centroid:
 
     # The mean's projection onto what the landmarks span stands for it.
     assert isinstance(training, LowRankTraining)
-    features, basis, rows = (
-        training.gram.streamed,
-        training.landmarks.basis,
-        training.landmarks.rows,
-    )
+    features = training.gram.streamed
+    basis, rows = training.landmarks.basis, training.landmarks.rows
     count, weight, diagonal_sum = training.rows.fold(_sums, add_each, training.bound)
     if features.is_explicit:
         means = features.columns.against(rows).matmul(means)

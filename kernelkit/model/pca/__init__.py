@@ -1,0 +1,1 @@
+"""What comes after the solver in kernel PCA."""
