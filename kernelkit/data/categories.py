@@ -61,6 +61,12 @@ def category_keys(table: Table, position: int) -> Any:
     return _keys(table.other[position].tolist())
 
 
+def refuse_inexact(table: Table) -> None:
+    """Refuse numbers that are too large to stand for categories."""
+    advice = "float64 can't tell such categories apart; pass them as strings"
+    table.refuse(lambda values: np.abs(values) >= EXACT_BELOW, "value", "2⁵³ or more; ", advice)
+
+
 def content_keys(table: Table, position: int) -> Any:
     """Keys for a column of objects, equal only where no function could tell the values apart.
 

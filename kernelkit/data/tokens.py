@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from kernelkit.arrays import Indices
-from kernelkit.data.categories import EXACT_BELOW, category_keys, mix
+from kernelkit.data.categories import category_keys, mix, refuse_inexact
 from kernelkit.data.table import Table, as_dense
 
 _COLUMNS = 2**62
@@ -33,8 +33,7 @@ class Categories:
     """A column for each pair of a column and a category, scaled so that each row has length 1."""
 
     def __call__(self, table: Table) -> Table:
-        advice = "float64 can't tell such categories apart; pass them as strings"
-        table.refuse(lambda values: np.abs(values) >= EXACT_BELOW, "value", "2⁵³ or more; ", advice)
+        refuse_inexact(table)
         keys = [
             mix(mix(category_keys(table, position)) + np.uint64(position))
             for position in range(table.width)

@@ -112,6 +112,9 @@ class Stretch(RelativeMap):
     def pullback(self, table: Table, gradient: Floats) -> Floats:
         return np.multiply(gradient, self.factors)
 
+    def factor_gradient(self, table: Table, sums: Floats) -> Floats:
+        return sums
+
 
 @attrs.frozen
 class UnitRows:
@@ -141,6 +144,13 @@ class Circle:
     """Wind each column round a unit circle through the origin, so that zeros stay zeros."""
 
     period: float
+
+    @property
+    def coordinates(self) -> Floats:
+        return np.log([self.period])
+
+    def coordinate_gradient(self, table: Table, gradient: Floats) -> Floats:
+        return np.array([-np.vdot(self.pullback(table, gradient), table.values)])
 
     def __call__(self, table: Table) -> Table:
         values = table.numbers()

@@ -28,6 +28,7 @@ class Metric(enum.IntEnum):
     SQUARED_DISTANCE = 2  # (x − y)²
     MANHATTAN = 3  # |x − y|
     CHI2 = 4  # (x − y)²/(x + y), for x, y ≥ 0
+    MISMATCH = 5  # w·[x ≠ y], where the second half of the columns holds the w of the first
 
     @property
     def is_distance(self) -> bool:

@@ -107,6 +107,16 @@ class Kernel(ABC):
         """
         return kernels.standardized.standardized(self, moments, bool(periods))
 
+    def per_column(self, scales: Any = None, *, categories: Sequence[int] = ()) -> Kernel:
+        """This kernel on columns that are each multiplied by a scale, which can be learned.
+
+        Unset, the scales resolve to 1 over each column's standard deviation. Under `Overlap` they
+        weigh the columns. Where two rows differ in a column of categories, its scale is their
+        distance in it. `categories` gives the positions of such columns; unset scales find those
+        that are not numbers by themselves.
+        """
+        return kernels.per_column.per_column(self, scales, categories)
+
     def after(self, f: Callable[[Any], Any]) -> Kernel:
         """k(f(x), f(y)), where `f` maps an array of rows to an array of rows, each on its own."""
         return kernels.wrappers.wrap(kernels.wrappers.After, self, f)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 import attrs
 
@@ -19,6 +20,9 @@ MAX_SIZE = 10_000
 @attrs.frozen(repr=False)
 class Compound(Kernel):
     """A node of an expression. It keeps a proof of Mercer's condition, by `_rule`."""
+
+    #: The fields that are parameters, beside those of the parts.
+    _own_parameters: ClassVar[tuple[str, ...]] = ()
 
     _measured: Extent = attrs.field(init=False, eq=False)
     #: Two kernels that hold all the parts, so that a long sum is not measured anew at each `+`.

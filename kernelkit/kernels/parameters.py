@@ -3,7 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -17,6 +17,13 @@ from kernelkit.kernels.wrappers import Mapped, Named
 Visit = Callable[[str, Any, str | None], Any]
 
 
+class Parameter(NamedTuple):
+    """A parameter's value and its role."""
+
+    value: Any
+    role: str | None
+
+
 def get_params(kernel: Kernel) -> dict[str, Any]:
     """Every parameter by name."""
     return {name: value for name, (value, _) in _values_and_roles(kernel).items()}
@@ -27,14 +34,30 @@ def roles(kernel: Kernel) -> dict[str, str | None]:
     return {name: role for name, (_, role) in _values_and_roles(kernel).items()}
 
 
-def _values_and_roles(kernel: Kernel) -> dict[str, tuple[Any, str | None]]:
-    found: dict[str, tuple[Any, str | None]] = {}
+def continuous_parameters(kernel: Kernel) -> dict[str, Parameter]:
+    """The parameters of a resolved kernel that have a derivative, with the weight of the whole.
+
+    Floats without a role count as a "shape" if they are positive, and otherwise as an "offset".
+    """
+    found = {}
+    weighted = not (isinstance(kernel, Sum) or kernel._is_pairwise)
+    for name, (value, role) in _values_and_roles(kernel, weighted).items():
+        numbers = value if isinstance(value, tuple) else (value,)
+        if role is None and numbers and all(isinstance(number, float) for number in numbers):
+            role = "shape" if min(numbers) > 0 else "offset"
+        if role not in (None, "fixed"):
+            found[name] = Parameter(value, role)
+    return found
+
+
+def _values_and_roles(kernel: Kernel, weighted: bool = False) -> dict[str, Parameter]:
+    found: dict[str, Parameter] = {}
 
     def record(name: str, value: Any, role: str | None) -> Any:
-        found[name] = value, role
+        found[name] = Parameter(value, role)
         return value
 
-    _rewrite(kernel, "", record, weighted=isinstance(kernel, Scaled))
+    _rewrite(kernel, "", record, weighted or isinstance(kernel, Scaled))
     return found
 
 
@@ -143,15 +166,17 @@ def _rewrite(kernel: Kernel, prefix: str, visit: Visit, weighted: bool) -> Kerne
         weight, rest = split_weight(kernel)
         rest = _rewrite(rest, prefix, visit, weighted=False)
         return scale(rest, visit(f"{prefix}weight", weight, "weight"))
+    fields = kernel._fields
     if isinstance(kernel, Compound):
         old = kernel._parts
         new = [
             _rewrite(part, own, visit, weighted=isinstance(kernel, Sum))
             for part, own in zip(old, _prefixes(kernel, prefix), strict=True)
         ]
-        return kernel if all(map(lambda a, b: a is b, old, new)) else kernel._with_parts(new)
+        fields = [field for field in fields if field.name in kernel._own_parameters]
+        kernel = kernel if all(map(lambda a, b: a is b, old, new)) else kernel._with_parts(new)
     changes = {}
-    for field in kernel._fields:
+    for field in fields:
         value = getattr(kernel, field.name)
         if (visited := visit(prefix + field.alias, value, role_of(field, value))) is not value:
             changes[field.alias] = visited

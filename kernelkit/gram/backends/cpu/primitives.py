@@ -18,6 +18,7 @@ from kernelkit.gram.backends.cpu.lanes import (
     smaller,
     spread,
     store,
+    where_equal,
 )
 from kernelkit.gram.plan import Metric
 from kernelkit.runtime.jit.compiler import inlined, subroutine
@@ -26,7 +27,7 @@ from kernelkit.runtime.jit.records import IntegerVector, RealMatrix, RealVector,
 TILE_ROWS = 32
 
 # NumPy integers: numba would compile a callee anew for each literal Python one.
-PRODUCT, MINIMUM, SQUARED_DISTANCE, MANHATTAN, CHI2 = np.array(list(Metric), dtype=np.intp)
+PRODUCT, MINIMUM, SQUARED_DISTANCE, MANHATTAN, CHI2, MISMATCH = np.array(list(Metric), np.intp)
 
 #: A distance taken from norms is recomputed from differences when it is below this share of them,
 #: so cancellation never costs more than seven bits.
@@ -56,7 +57,7 @@ class Scratch(Record):
 
 
 @inlined
-def _term(metric: int, x: Any, y: Any) -> Any:
+def metric_term(metric: int, x: Any, y: Any) -> Any:
     if metric == PRODUCT:
         return x * y
     if metric == MINIMUM:
@@ -66,6 +67,12 @@ def _term(metric: int, x: Any, y: Any) -> Any:
     if metric == MANHATTAN:
         return larger(x - y, y - x)
     return (x - y) * (x - y) / larger(x + y, _least(x))
+
+
+@inlined
+def mismatch(x: Any, y: Any, weight: Any) -> Any:
+    """The weight in the lanes where x and y differ, and 0 in the others."""
+    return weight - where_equal(x, y, weight)
 
 
 @inlined
@@ -85,10 +92,10 @@ def four_rows(
     s0 = s1 = s2 = s3 = spread(tile, 0)
     for k in range(depth):
         line = load(y, at + k * lanes)
-        s0 = s0 + _term(metric, load_spread(x, starts[0] + k), line)
-        s1 = s1 + _term(metric, load_spread(x, starts[1] + k), line)
-        s2 = s2 + _term(metric, load_spread(x, starts[2] + k), line)
-        s3 = s3 + _term(metric, load_spread(x, starts[3] + k), line)
+        s0 = s0 + metric_term(metric, load_spread(x, starts[0] + k), line)
+        s1 = s1 + metric_term(metric, load_spread(x, starts[1] + k), line)
+        s2 = s2 + metric_term(metric, load_spread(x, starts[2] + k), line)
+        s3 = s3 + metric_term(metric, load_spread(x, starts[3] + k), line)
     store(tile, to, s0)
     store(tile, to + lanes, s1)
     store(tile, to + 2 * lanes, s2)
@@ -100,7 +107,19 @@ def one_row(metric: Any, x: Any, start: int, depth: int, y: Any, at: int) -> Any
     """As `four_rows` for one, and the sum is returned."""
     sums = spread(y, 0)
     for k in range(depth):
-        sums = sums + _term(metric, load_spread(x, start + k), load(y, at + k * lane_count(y)))
+        sums = sums + metric_term(
+            metric, load_spread(x, start + k), load(y, at + k * lane_count(y))
+        )
+    return sums
+
+
+@inlined
+def _mismatches(x: Any, start: int, count: int, y: Any, at: int) -> Any:
+    """As `one_row`, for `count` categories that are followed by their weights."""
+    sums = spread(y, 0)
+    for k in range(count):
+        line, weight = load(y, at + k * lane_count(y)), load_spread(x, start + count + k)
+        sums = sums + mismatch(load_spread(x, start + k), line, weight)
     return sums
 
 
@@ -126,6 +145,9 @@ def fill_dense(
             four_rows(MANHATTAN, x, starts, depth, panel, at, tile, i * lanes)
         elif metric == MINIMUM:
             four_rows(MINIMUM, x, starts, depth, panel, at, tile, i * lanes)
+        elif metric == MISMATCH:
+            for k in range(4):
+                store(tile, (i + k) * lanes, _mismatches(x, starts[k], depth // 2, panel, at))
         else:
             four_rows(CHI2, x, starts, depth, panel, at, tile, i * lanes)
 
@@ -150,9 +172,11 @@ def fill_sparse(
             for k in range(first, last):
                 x = load_spread(side.values, k)
                 y = load(panel, line_of[side.columns[np.uintp(k)]] * lanes)
-                term = _term(metric, x, y)
+                term = metric_term(metric, x, y)
                 if metric != MINIMUM:
-                    term = (_term(metric, x, zero) + _term(metric, zero, y) - term) * spread(x, 0.5)
+                    term = (
+                        metric_term(metric, x, zero) + metric_term(metric, zero, y) - term
+                    ) * spread(x, 0.5)
                 sums = sums + term
         store(tile, i * lanes, sums)
 
@@ -177,7 +201,7 @@ def redo_sparse(metric: Any, side: Side, block: int, row: int, scratch: Scratch,
         if line_of[side.columns[k]]:
             blank[line_of[side.columns[k]]] = side.values[k]
         else:
-            outside = outside + _term(metric, load_spread(side.values, k), zero)
+            outside = outside + metric_term(metric, load_spread(side.values, k), zero)
     inside = one_row(metric, blank, start, stop - start, panel, start * lane_count(panel))
     for k in range(first, last):
         blank[line_of[side.columns[k]]] = 0
