@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
-from kernelkit.formula.expression import INPUT, NUMBER
-from kernelkit.formula.program import Program
+from kernelkit.formula.expression import INPUT, NUMBER, Expression
+from kernelkit.formula.program import Program, Step
 
 #: Exact slopes along each operand, from the result and the operands.
 _SLOPES: dict[Any, Callable[..., tuple[Any, ...]]] = {
@@ -32,7 +33,8 @@ _SLOPES: dict[Any, Callable[..., tuple[Any, ...]]] = {
 def value_and_slopes(program: Program, inputs: Sequence[Any]) -> tuple[Any, list[Any]]:
     """The formula's value, and its derivative along each input.
 
-    A derivative that is not finite, such as a root's at 0, is given as 0.
+    A derivative that is not finite, such as a root's at 0, is given as 0. If the inputs are
+    expressions, so are the results.
     """
     with np.errstate(all="ignore"):
         values = list(program.values(inputs))
@@ -40,11 +42,7 @@ def value_and_slopes(program: Program, inputs: Sequence[Any]) -> tuple[Any, list
         slopes: list[Any] = [0.0] * len(inputs)
         for position, (operation, operands) in reversed(list(enumerate(program.steps))):
             pullback = pullbacks.pop(position, None)
-            if (
-                pullback is None
-                or operation == NUMBER
-                or np.result_type(values[position]) == np.bool_
-            ):
+            if pullback is None or operation == NUMBER or _is_mask(values[position]):
                 continue
             if operation == INPUT:
                 slopes[operands[0]] = slopes[operands[0]] + pullback
@@ -55,11 +53,24 @@ def value_and_slopes(program: Program, inputs: Sequence[Any]) -> tuple[Any, list
             for operand, slope in zip(operands, own, strict=True):
                 if program.steps[operand].operation != NUMBER:
                     share = pullback * slope
-                    share = np.where(np.isfinite(share), share, 0.0)
+                    share = np.where(np.abs(share) < np.inf, share, 0.0)
                     pullbacks[operand] = (
                         pullbacks[operand] + share if operand in pullbacks else share
                     )
     return values[-1], slopes
+
+
+def with_numbers_as_inputs(program: Program, numbers: Sequence[int]) -> Program:
+    """The same formula, which takes the numbers at these indices as further inputs."""
+    inputs = {
+        Step(NUMBER, (number,)): Step(INPUT, (place,))
+        for place, number in enumerate(numbers, len(program.inputs))
+    }
+    return attrs.evolve(program, steps=tuple(inputs.get(step, step) for step in program.steps))
+
+
+def _is_mask(value: Any) -> bool:
+    return value.is_mask if isinstance(value, Expression) else np.result_type(value) == np.bool_
 
 
 def _differences(ufunc: Any, arguments: list[Any]) -> list[Any]:

@@ -29,7 +29,7 @@ def feature_space_distance(
     for primitive, slope in zip(plan.primitives, slopes, strict=True):
         x, y = points.features(primitive), centres.features(primitive)
         assert isinstance(primitive.measure, Metric)
-        gradients.on[primitive.view] += _along_metric(primitive.measure, x, y, -2 * weights * slope)
+        gradients.on[primitive.view] += along_metric(primitive.measure, x, y, -2 * weights * slope)
     own = gradients.add_diagonal(plan, np.ones(len(points)))
     return own - 2 * (weights * entries).sum(axis=1), gradients.on_rows()
 
@@ -71,7 +71,7 @@ def _distance_from_rows(view: View) -> tuple[int, int]:
     return len(view[-1].plan.program.steps) if nested else 0, len(view)
 
 
-def _along_metric(metric: Metric, x: Floats, y: Any, factors: Floats) -> Any:
+def along_metric(metric: Metric, x: Floats, y: Any, factors: Floats) -> Any:
     """Σᵢ factors[:, i] · ∂metric(x, yᵢ)/∂x."""
     if metric is Metric.PRODUCT:
         return factors @ y

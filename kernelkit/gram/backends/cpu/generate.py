@@ -17,6 +17,9 @@ from kernelkit.gram.backends.cpu.lanes import LANE_BYTES
 from kernelkit.gram.backends.cpu.primitives import TILE_ROWS
 from kernelkit.runtime.jit.compiler import compile_source
 
+#: A last step that stands for several results, which are written to one tile each.
+OUTPUTS = "outputs"
+
 _THROUGH_THE_C_LIBRARY = (
     "sin cos tan arcsin arccos arctan arctan2 sinh cosh arcsinh arccosh arctanh hypot cbrt "
     "floor ceil rint trunc sign fmod remainder logaddexp fmin fmax copysign"
@@ -89,10 +92,11 @@ def _source(steps: tuple[Step, ...], dtype: np.dtype[Any]) -> str:
             before.append(f"v{position} = numbers[{operands[0]}]")
         elif operation == INPUT:
             inside.append(f"v{position} = tiles[{operands[0] * tile_size} + entry]")
-        else:
+        elif operation != OUTPUTS:
             value = _TEMPLATES[operation].format(*(f"v{operand}" for operand in operands))
             inside.append(f"v{position} = {value}")
-    inside.append(f"tiles[entry] = v{len(steps) - 1}")
+    results = steps[-1].operands if steps[-1].operation == OUTPUTS else [len(steps) - 1]
+    inside += [f"tiles[{k * tile_size} + entry] = v{result}" for k, result in enumerate(results)]
     # The bound on the count tells LLVM that the tiles do not overlap.
     body = [*before, f"for entry in range(min(count, {tile_size})):", *(f"    {s}" for s in inside)]
     body.append("return 1")
