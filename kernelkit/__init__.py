@@ -18,6 +18,7 @@ from kernelkit.learners.svc import SVC
 from kernelkit.learners.svr import SVR
 from kernelkit.mercer.check import check_mercer
 from kernelkit.mercer.report import MercerReport, Witness
+from kernelkit.selection.learned import LearnedKernel
 from kernelkit.selection.multiple import MultipleKernel
 from kernelkit.selection.search import KernelSearchCV
 from kernelkit.storage.files import load, save
@@ -40,6 +41,7 @@ __all__ = [
     "KernelRidge",
     "KernelSearchCV",
     "Laplacian",
+    "LearnedKernel",
     "Linear",
     "Matern",
     "MercerReport",

@@ -13,6 +13,7 @@ from unittest import SkipTest
 from tests.benchmarks import (
     gram_cases,
     harness,
+    learned_cases,
     pca_cases,
     process_cases,
     ridge_cases,
@@ -29,6 +30,7 @@ MODULES = (
     ridge_cases,
     pca_cases,
     selection_cases,
+    learned_cases,
     gram_cases,
     table_cases,
     scale_cases,

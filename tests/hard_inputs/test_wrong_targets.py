@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, cross_validate
 
 import kernelkit as kk
-from kernelkit.selection.outliers import without_outliers
+from kernelkit.solvers.likelihood.outliers import without_outliers
 from tests.hard_inputs.oracles import rbf
 
 X, NEW = np.random.default_rng(0).uniform(-2, 2, size=(2, 400, 3))

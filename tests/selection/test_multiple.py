@@ -15,9 +15,11 @@ from tests.hard_inputs.oracles import blobs, outputs, rbf
 
 X, NEW = blobs(400, 14)[0], blobs(1000, 14, seed=1)[0]
 KERNEL = (
-    kk.RBF().on(0, 1).named("pair") + kk.Linear().on(2) + kk.RBF().on(3).named("smooth")
+    kk.RBF().on(0, 1).named("pair")
+    + kk.Linear().on(2)
+    + kk.RBF().on(3).named("smooth")
     + kk.RBF(gamma=2).on(range(4, 14)).named("rough")
-)  # fmt: skip
+)
 SMALL = kk.RBF().on(0) + kk.Linear()
 
 

@@ -88,6 +88,7 @@ NUMERIC = (
     + 0.25
 )
 SUM = kk.RBF().on(0) + kk.Linear().on(1, 2)
+PER_COLUMN = kk.Matern().on("age", "income", "city").per_column()
 SEASONAL = (kk.Linear() + kk.Periodic(period=12)).standardized()
 SIGMOID = kk.Sigmoid(gamma=1.5, coef0=-1)
 
@@ -148,6 +149,8 @@ CASES = {
     "pca_clipped": (kk.KernelPCA(SIGMOID, indefinite="clip"), "dense", None),
     "nystroem": (kk.Nystroem(MIXED, rank=4).set_output(transform="pandas"), "frame", None),
     "multiple": (kk.MultipleKernel(kk.SVC(SUM)), "dense", "two"),
+    "per_column": (kk.RBF().per_column([1, 2, 3], categories=[2]), "dense", None),
+    "learned": (kk.LearnedKernel(kk.KernelRidge(PER_COLUMN), ["alpha"]), "frame", "number"),
     "search": (
         kk.KernelSearchCV(
             kk.SVC(),

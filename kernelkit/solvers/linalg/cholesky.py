@@ -19,7 +19,7 @@ def factor(matrix: Floats) -> Floats | None:
     """Overwrite a matrix with its Cholesky factor L; `None` if it is not positive definite."""
     size, info = _order(matrix), ctypes.c_int()
     with threaded_blas(len(matrix)):
-        _routine("lapack", "dpotrf")(b"L", size, matrix.ctypes, size, ctypes.byref(info))
+        routine("lapack", "dpotrf")(b"L", size, matrix.ctypes, size, ctypes.byref(info))
     return None if info.value else matrix
 
 
@@ -48,12 +48,12 @@ def solve(lower: Floats, right: Floats) -> Floats:
     count = ctypes.byref(ctypes.c_int(result.size // len(lower)))
     if result.size == len(lower):  # LAPACK would repack the whole factor, for one vector
         for turned in (b"N", b"T"):
-            _routine("blas", "dtrsv")(
+            routine("blas", "dtrsv")(
                 b"L", turned, b"N", size, lower.ctypes, size, result.ctypes, count
             )
     else:
         info = ctypes.byref(ctypes.c_int())
-        _routine("lapack", "dpotrs")(
+        routine("lapack", "dpotrs")(
             b"L", size, count, lower.ctypes, size, result.ctypes, size, info
         )
     return result
@@ -67,7 +67,7 @@ def _order(matrix: Floats) -> Any:
 
 
 @cache
-def _routine(library: str, name: str) -> Any:
+def routine(library: str, name: str) -> Any:
     return ctypes.CFUNCTYPE(None)(
         get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     )

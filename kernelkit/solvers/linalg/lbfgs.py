@@ -24,7 +24,7 @@ def minimize_rows(objective: Objective, start: Floats, lower: Floats, tol: float
     scale = ratio(np.full(len(x), 0.1), np.linalg.norm(gradient, axis=1))
     for _ in range(LBFGS_MOST_STEPS):
         free = (x > lower[live]) | (gradient < 0)
-        direction = -_apply_inverse_hessian(history, scale, gradient * free) * free
+        direction = -apply_inverse_hessian(history, scale, gradient * free) * free
         # A bounded step can't leap to where the kernel overflows, or has faded to 0.
         direction /= np.abs(direction).max(axis=1, keepdims=True).clip(min=1)
         new, new_value, new_gradient = x.copy(), value.copy(), gradient.copy()
@@ -58,9 +58,7 @@ def minimize_rows(objective: Objective, start: Floats, lower: Floats, tol: float
     return result
 
 
-def _apply_inverse_hessian(
-    history: list[tuple[Floats, Floats]], scale: Floats, q: Floats
-) -> Floats:
+def apply_inverse_hessian(history: list[tuple[Floats, Floats]], scale: Floats, q: Floats) -> Floats:
     """The two-loop recursion. A pair of zeros in the history has no effect."""
     shares = []
     for s, y in reversed(history):

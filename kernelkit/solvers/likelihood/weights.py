@@ -2,31 +2,28 @@
 
 The targets are taken as a Gaussian process with the covariance V = Σ θₘKₘ + σ²W⁻¹ and a free mean.
 Its restricted likelihood is maximised by Newton steps with the average information matrix (Gilmour,
-Thompson and Cullis, 1995), each kept to θ ≥ 0.
+Thompson and Cullis, 1995), each kept to θ ≥ 0. V is linear in θ, so that matrix costs next to
+nothing here, and θ can reach 0.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.optimize import nnls
 
 from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.progress import Report
 from kernelkit.runtime.threads import checkpoint, run_all
-
-#: The price of a unit of θ, in log-likelihood for each sample and target. Without one, a term that
-#: looks like noise could take any share of σ².
-PRICE = 10.0
-
-#: A term is dropped unless it adds this much log-likelihood, which chance seldom does.
-FEE = 3.0
-
-_LEAST_NOISE = 1e-4
-_MOST_STEPS = 40
-_ENOUGH = 0.05  # a gain in log-likelihood
+from kernelkit.solvers.likelihood.process import Process
+from kernelkit.tuning.learning import (
+    WEIGHTS_FEE,
+    WEIGHTS_LEAST_NOISE,
+    WEIGHTS_MOST_STEPS,
+    WEIGHTS_PRICE,
+    WEIGHTS_TOLERANCE,
+)
 
 
 class TermMatrices(NamedTuple):
@@ -55,8 +52,8 @@ def most_probable_weights(
     The samples count as independent, and the likelihood of each counts `repeats` times.
     """
     count, outputs = len(scales), samples[0].targets.shape[1]
-    price = np.append(np.full(count, 2 * PRICE * len(samples) * outputs / repeats), 0.0)
-    floor, units = np.append(np.zeros(count), _LEAST_NOISE), np.append(1 / scales, 1.0)
+    price = np.append(np.full(count, 2 * WEIGHTS_PRICE * len(samples) * outputs / repeats), 0.0)
+    floor, units = np.append(np.zeros(count), WEIGHTS_LEAST_NOISE), np.append(1 / scales, 1.0)
     serial = not all(term.thread_safe for term in samples[0].terms)
 
     def evaluate(theta: Floats) -> _Fit:
@@ -70,7 +67,7 @@ def most_probable_weights(
     theta = np.append(np.full(count, 0.3 / count), 0.3)
     while not np.isfinite((now := evaluate(theta)).value):  # a term is indefinite
         theta[:-1] /= 4
-    for step in range(_MOST_STEPS):
+    for step in range(WEIGHTS_MOST_STEPS):
         report(1 - 0.8**step)
         sizes = np.sqrt(now.curvature.diagonal() + 1e-9)
         root = np.linalg.cholesky(now.curvature / np.outer(sizes, sizes) + 1e-6 * np.eye(count + 1))
@@ -87,13 +84,13 @@ def most_probable_weights(
         else:
             break
         theta, gain, now = theta + move, now.value - then.value, then
-        if gain < 2 * _ENOUGH:
+        if gain < 2 * WEIGHTS_TOLERANCE:
             break
     for term in np.argsort(theta[:-1])[:-1]:
         if theta[term]:
             without = theta.copy()
             without[term], without[-1] = 0, theta[-1] + min(theta[term], theta[-1] / 10)
-            if (then := evaluate(without)).value < now.value + 2 * FEE / repeats:
+            if (then := evaluate(without)).value < now.value + 2 * WEIGHTS_FEE / repeats:
                 theta, now = without, then
     return theta[:-1]
 
@@ -101,29 +98,26 @@ def most_probable_weights(
 def _likelihood(sample: TermMatrices, theta: Floats, units: Floats) -> _Fit:
     terms, targets = sample
     size, outputs = targets.shape
-    V = np.zeros((size, size))
+    matrix = np.zeros((size, size))
     for term, weight in zip(terms, theta * units, strict=False):
         checkpoint()
         if weight:
             block = term.block()
-            V += np.multiply(block, weight, out=block)
-    V.flat[:: size + 1] += theta[-1]
-    lower, failed = lapack.dpotrf(V.T, lower=1, overwrite_a=1)
-    if failed:
+            matrix += np.multiply(block, weight, out=block)
+    try:
+        process = Process(matrix, targets, np.full(size, theta[-1]), free_mean=False)
+    except np.linalg.LinAlgError:
         return _Fit(np.inf, 0 * theta, np.zeros((len(theta), len(theta))))
-    # Centring has made the roots an eigenvector of V, with the eigenvalue σ². It is left out.
-    value = outputs * (2 * np.log(lower.diagonal()).sum() - np.log(theta[-1]))
-    solved = lapack.dpotrs(lower, targets, lower=1)[0]
-    root = lapack.dtrtri(lower, lower=1, overwrite_c=1)[0]
-    inverse = lapack.dlauum(root, lower=1)[0].T  # one triangle, and zeros
-    images, traces = [], []
+    slopes = process.slopes()
+    gradient, images = [], []
     for term in terms:
         checkpoint()
         block = term.block()
-        traces.append(2 * np.vdot(inverse, block) - inverse.diagonal() @ block.diagonal())
-        images.append(block @ solved)
-    traces.append(inverse.trace() - 1 / theta[-1])
-    stacked = np.stack([*images, solved]) * units[:, None, None]
-    gradient = outputs * np.array(traces) * units - np.einsum("mij,ij->m", stacked, solved)
-    whitened = (root @ stacked).reshape(len(theta), -1)
-    return _Fit(value + np.vdot(targets, solved), gradient, whitened @ whitened.T)
+        gradient.append(2 * np.vdot(slopes.triangle, block))
+        images.append(block @ process.solved)
+    # Centring has made the roots an eigenvector of V, with the eigenvalue σ². It is left out.
+    value = 2 * process.value() - outputs * np.log(theta[-1])
+    gradient.append(2 * slopes.noise.sum() - outputs / theta[-1])
+    stacked = np.stack([*images, process.solved], axis=2) * units
+    solved = process.solve(stacked.reshape(size, -1)).reshape(stacked.shape)
+    return _Fit(value, units * gradient, np.tensordot(stacked, solved, axes=([0, 1], [0, 1])))

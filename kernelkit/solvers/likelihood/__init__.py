@@ -1,0 +1,1 @@
+"""The marginal likelihood of a Gaussian process, and what maximising it needs."""
