@@ -12,6 +12,7 @@ from kernelkit.kernels.other import Chi2, Constant, Intersection, Laplacian, Tan
 from kernelkit.kernels.text import Overlap, Spectrum, Subsequence
 from kernelkit.learners.kernel_pca import KernelPCA
 from kernelkit.learners.kernel_ridge import KernelRidge
+from kernelkit.learners.logistic import KernelLogisticRegression
 from kernelkit.learners.nystroem import Nystroem
 from kernelkit.learners.one_class import OneClassSVM
 from kernelkit.learners.svc import SVC
@@ -37,6 +38,7 @@ __all__ = [
     "Function",
     "Intersection",
     "Kernel",
+    "KernelLogisticRegression",
     "KernelPCA",
     "KernelRidge",
     "KernelSearchCV",

@@ -5,15 +5,14 @@ from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from kernelkit.arrays import Floats
 from kernelkit.data.table import Table
-from kernelkit.data.targets import plain_labels
 from kernelkit.fields import Fields
 from kernelkit.gram.operator import Gram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.validation import POSITIVE, checked
+from kernelkit.learners.classifier import Classifier
 from kernelkit.learners.svm import SupportVectorMachine
 from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
@@ -23,7 +22,7 @@ from kernelkit.solvers.qp.one_against_one import solve_pairs
 
 
 @register("svc")
-class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
+class SVC(Classifier, SupportVectorMachine):
     """The soft-margin support vector classifier; one against one for three or more classes.
 
     Parameters
@@ -94,10 +93,6 @@ class SVC(ClassifierMixin, SupportVectorMachine):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         """The class with the most votes. Decision values settle ties."""
         return self._for_each_row(X, SVC._winners, lambda: self.classes_[:0])
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, on labels of any type that `fit` takes."""
-        return float(super().score(X, plain_labels(y), sample_weight))
 
     def load_fit(self, fit: Fields) -> None:
         super().load_fit(fit)

@@ -26,6 +26,8 @@ LEARNERS = [kk.SVC, kk.SVR, kk.OneClassSVM, kk.KernelRidge, kk.KernelPCA]
 EVERY_KIND = [
     *LEARNERS,
     kk.Nystroem,
+    kk.KernelLogisticRegression,
+    pytest.param(partial(kk.KernelLogisticRegression, rank=30), id="Logistic-rank"),
     pytest.param(partial(kk.KernelRidge, rank=30), id="KernelRidge-rank"),
     pytest.param(partial(kk.KernelPCA, rank=30), id="KernelPCA-rank"),
 ]
@@ -42,22 +44,25 @@ def output(model, rows=X):
 
 
 def expected_failures(model):
+    reason = "these checks pass rows where the pairwise tag asks for a square matrix"
     if isinstance(model, kk.OneClassSVM) and model.kernel == kk.Precomputed():
-        reason = "these checks pass rows where the pairwise tag asks for a square matrix"
         return dict.fromkeys(["check_outliers_fit_predict", "check_outliers_train"], reason)
+    if hasattr(model, "predict_proba") and model.kernel == kk.Precomputed():
+        return {"check_decision_proba_consistency": reason}
     return {}
 
 
 @parametrize_with_checks(
     [
         model
-        for learner in LEARNERS
+        for learner in (*LEARNERS, kk.KernelLogisticRegression)
         for model in (learner(), learner(COMPOUND), learner(kk.Precomputed(), indefinite="allow"))
     ]
     + [
         kk.Nystroem(COMPOUND, 8),
         kk.Nystroem(kk.Precomputed(), indefinite="clip"),
         kk.KernelRidge(rank=100),
+        kk.KernelLogisticRegression(rank=100),
         kk.KernelPCA(COMPOUND, rank=8),
     ],
     expected_failed_checks=expected_failures,
@@ -149,6 +154,8 @@ def test_calibrated_probabilities_are_those_of_scikit_learns_svc(labels):
         (kk.SVC, "class_weight", {7: 1}),
         (kk.SVC, "class_weight", {0: -1}),
         (kk.SVC, "decision_function_shape", "x"),
+        (kk.KernelLogisticRegression, "C", 0),
+        (kk.KernelLogisticRegression, "C", np.inf),
         (kk.SVR, "C", -1),
         (kk.SVR, "epsilon", -1),
         (kk.OneClassSVM, "nu", 0),

@@ -48,7 +48,9 @@ def interrupt(call):
     assert set(threading.enumerate()) <= before
 
 
-@pytest.mark.parametrize("kind", [kk.SVC, kk.KernelRidge, kk.KernelPCA])
+@pytest.mark.parametrize(
+    "kind", [kk.SVC, kk.KernelLogisticRegression, kk.KernelRidge, kk.KernelPCA]
+)
 def test_an_interrupted_fit_changes_nothing(kind, large):
     X, y = blobs(1600)
     fitted = kind().fit(X, y)  # this also compiles, so that the signal meets the solver

@@ -1,6 +1,6 @@
 """Features of rows that come in batches, known only through sums over the rows.
 
-Every method is one pass, in which nothing that grows with the rows is held or sent anywhere.
+Every method is one pass. Except in `outputs`, nothing that grows with the rows is held or sent.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import Floats, Indices
 from kernelkit.data.batches import Batch, LocalRows, Rows, SentOnce, add_each
 from kernelkit.data.sampling import Sample, Sampler
 from kernelkit.data.table import Table
@@ -175,6 +175,14 @@ class StreamedFeatures:
         coefficients = self.basis @ Z
         return coefficients, offsets - self.centre @ coefficients
 
+    def outputs(self, Z: Floats, offsets: Floats) -> Floats:
+        """ΦZ + offsets, with zeros for the rows of weight 0."""
+        coefficients, intercepts = self.on_columns(Z, offsets)
+        values = np.zeros((len(self), len(intercepts)))
+        for rows, own in self.rows.fold(_outputs, operator.add, self.columns, coefficients):
+            values[rows] = own + intercepts
+        return values
+
     def residual_sums(self, residuals: Residuals) -> ResidualSums:
         """The sums of some residuals."""
         function = self.on_columns(residuals.Z, residuals.offsets)
@@ -205,6 +213,10 @@ class StreamedFeatures:
     def sample(self, size: int, Z: Floats, floor: float) -> Sample:
         """Rows whose chances follow `floor` + their squared lengths in ΦZ."""
         return self.sampler.draw(size, 3, _lengths, self.columns, *self.on_columns(Z), floor)
+
+
+def _outputs(batch: Batch, columns: Columns, C: Floats) -> list[tuple[Indices, Floats]]:
+    return [(batch.table.origins, columns.against(batch.table).matmul(C))]
 
 
 def _residual_sums(

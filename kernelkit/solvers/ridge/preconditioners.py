@@ -73,7 +73,7 @@ def direct_cost(gram: Gram) -> float:
 
 def iterative_cost(gram: Gram, columns: int) -> float:
     """A guess, made before anything is known of the spectrum."""
-    steps = RIDGE_USUAL_STEPS * _step_cost(gram.in_float32() or gram, columns)
+    steps = RIDGE_USUAL_STEPS * step_cost(gram.in_float32() or gram, columns)
     if 16 * len(gram) ** 2 <= memory.working_bytes():
         stored = gram.cost / 2 + RIDGE_USUAL_STEPS * (READ_COST + columns * FLOP_COST)
         steps = min(steps, len(gram) ** 2 * stored)
@@ -84,7 +84,8 @@ def _cholesky_cost(gram: Gram) -> float:
     return len(gram) ** 2 * (gram.cost + RIDGE_ENTRY_HANDLING_COST + len(gram) * FLOP_COST / 6)
 
 
-def _step_cost(gram: Gram, columns: int) -> float:
+def step_cost(gram: Gram, columns: int) -> float:
+    """Rough nanoseconds for one step of conjugate gradients."""
     return len(gram) ** 2 * (gram.cost / 2 + CG_COLUMN_COST * columns) + CG_STEP_OVERHEAD
 
 
@@ -147,7 +148,7 @@ def _with_low_rank(
         stepping = float32_operator(gram)[0]
 
     def iterate(patience: float) -> Indices:
-        affordable = 10 + direct * min(2, len(set(shifts[columns]))) / step_cost
+        affordable = 10 + direct * min(2, len(set(shifts[columns]))) / each_step
         if expected_steps > affordable:
             return columns
         steps = min(CG_MOST_STEPS, 4 * patience * expected_steps, 1.5 * affordable)
@@ -159,12 +160,12 @@ def _with_low_rank(
     patience, left_out = 1.0, math.inf
     for factor in growing_factor(gram, largest_rank(count, float32), float32, seed):
         spent = factor_cost(gram, len(factor.rows), float32)
-        step_cost = _step_cost(stepping, len(columns)) + factor.rows.nbytes * READ_COST / 3
+        each_step = step_cost(stepping, len(columns)) + factor.rows.nbytes * READ_COST / 3
         left_out = min(left_out, factor.gain)  # float32 can make a good factor seem indefinite
         expected_steps = CG_STEPS_PER_ROOT * math.sqrt(1 + left_out / float(shifts[columns].min()))
         if factor.exact or spent > direct / 4:
             break
-        if spent > 0.5 * patience * (expected_steps + 1 - CG_STEPS_PER_ROOT) * step_cost:
+        if spent > 0.5 * patience * (expected_steps + 1 - CG_STEPS_PER_ROOT) * each_step:
             if not len(columns := iterate(patience)):
                 return columns
             patience *= 4

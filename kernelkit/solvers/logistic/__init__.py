@@ -1,0 +1,1 @@
+"""Logistic regression by Newton steps, each of which is a weighted ridge regression."""
