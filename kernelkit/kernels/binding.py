@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
+from kernelkit.data.column_scales import ScaledNumbers
 from kernelkit.data.moments import column_moments
 from kernelkit.data.sparse_columns import take_columns
 from kernelkit.data.table import Table, as_dense
@@ -151,7 +152,7 @@ class BoundRows(BoundKernel):
     def is_affine(self) -> bool:
         steps = (step for primitive in self.plan.primitives for step in primitive.view)
         return self.plan.is_linear and all(
-            isinstance(step, Select | Rescale | Standardize) for step in steps
+            isinstance(step, Select | Rescale | Standardize | ScaledNumbers) for step in steps
         )
 
     def gram(self) -> Gram:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelkit.arrays import Floats, Indices
+from kernelkit.arrays import Floats, Indices, Mask
 from kernelkit.data.distinct import group_rows
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
@@ -15,6 +15,7 @@ from kernelkit.solvers.likelihood.outliers import without_outliers
 from kernelkit.solvers.likelihood.process import variance_of
 from kernelkit.tuning.learning import (
     LEARNING_GROSS_ERROR,
+    LEARNING_HEAVY_TAIL,
     LEARNING_LEAST_JUDGING_NOISE,
     LEARNING_WITNESS_ROWS,
 )
@@ -46,8 +47,7 @@ def mended(
     results = for_each(kernel, lambda batch: _mended(kernel, noise, batch), batches)
     squares = []
     for old, new in zip(batches, results, strict=True):
-        errors = np.abs(old.targets - new.targets)
-        errors[errors > LEARNING_GROSS_ERROR] = 0
+        errors = np.where(_is_gross(old.targets, new.targets), 0.0, old.targets - new.targets)
         squares.append(old.weights @ np.square(errors) / old.size)
     return results, float(np.mean(squares))
 
@@ -72,9 +72,16 @@ def gross_errors(
     for span in spans(len(suspects), LEARNING_WITNESS_ROWS // 20):
         own = suspects[span]
         batch = rows.take(np.concatenate([own, others]))
-        errors = np.abs(_mended(kernel, noise, batch).targets - batch.targets).max(axis=1)
-        found.append(own[errors[: len(own)] > LEARNING_GROSS_ERROR])
+        is_gross = _is_gross(batch.targets, _mended(kernel, noise, batch).targets).any(axis=1)
+        found.append(own[is_gross[: len(own)]])
     return groups.members[np.isin(groups.group_of, np.concatenate(found))]
+
+
+def _is_gross(given: Floats, predicted: Floats) -> Mask:
+    """Extreme, and far from the prediction. In a heavy tail, that leans the same way."""
+    is_far = np.minimum(np.abs(given), np.abs(given - predicted)) > LEARNING_GROSS_ERROR
+    is_borne_out = np.abs(given) < LEARNING_HEAVY_TAIL * np.sign(given) * predicted
+    return is_far & ~is_borne_out  # type: ignore[no-any-return]
 
 
 def _mended(kernel: Kernel, noise: float, batch: Observations) -> Observations:

@@ -139,12 +139,13 @@ def _by_role(learned: Learned, unit: float | None) -> dict[str, float]:
     A penalty is the noise itself, as in ridge. A cost for numbers is that of a Laplace distribution
     with the noise's variance.
     """
-    penalty = learned.noise + learned.outlier_noise
+    noise = learned.noise or LEARNED_LEAST_NOISE  # a fixed penalty may be 0
+    penalty = noise + learned.outlier_noise
     if unit is None:
-        return {"penalty": penalty, "cost": LEARNED_CLASS_COST / learned.noise}
-    deviation = (learned.variance * learned.noise / learned.usual_weight) ** 0.5
+        return {"penalty": penalty, "cost": LEARNED_CLASS_COST / noise}
+    deviation = (learned.variance * noise / learned.usual_weight) ** 0.5
     return {
         "penalty": penalty,
-        "cost": unit * 2**0.5 * deviation / learned.noise,
+        "cost": unit * 2**0.5 * deviation / noise,
         "target_unit": unit * LEARNED_TARGET_UNIT * deviation,
     }

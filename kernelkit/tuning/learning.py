@@ -72,6 +72,9 @@ LEARNING_MOST_OUTPUTS = 30
 #: would be as large a noise as all the rest of the targets' variance.
 LEARNING_GROSS_ERROR = 10.0
 
+#: A target that is under so many times its prediction, both from the median, is no gross error.
+LEARNING_HEAVY_TAIL = 10.0
+
 #: Targets are judged under the noise learned so far, but no less than this share of the kernel's
 #: variance, so that the inverse keeps its digits.
 LEARNING_LEAST_JUDGING_NOISE = 1e-6
@@ -92,8 +95,9 @@ LEARNED_TOLERANCE = 0.05
 LEARNED_LEAST_NOISE = 1e-6
 LEARNED_LEAST_CLASS_NOISE = 1e-3
 
-#: A classifier's cost is this over the noise of its indicators.
-LEARNED_CLASS_COST = 1.0
+#: A classifier's cost is this over the noise of its indicators. On three sets, SVC did best at
+#: 0.1 to 3, and within 0.01 of its best from 1 to 3.
+LEARNED_CLASS_COST = 2.0
 
 #: A distance between targets, such as SVR's epsilon, in standard deviations of the noise.
 LEARNED_TARGET_UNIT = 0.5

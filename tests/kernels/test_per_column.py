@@ -62,6 +62,12 @@ def test_learners_find_the_categories_and_take_unseen_ones():
         assert np.isfinite(learner.predict(FRAME[:2].assign(kind="new"))).all()
 
 
+def test_a_linear_model_has_its_weights_in_the_columns_own_units():
+    rows = X * [1e-4, 1, 1e5] + [0, 0, 1e8]
+    model = kk.KernelRidge(kk.Linear().per_column(), alpha=1e-9).fit(rows, X @ [1, 2, 3])
+    assert_allclose(model.coef_, [1e4, 2, 3e-5], rtol=1e-6)
+
+
 def test_under_overlap_the_scales_weigh_the_columns():
     expected = (differences(CODES, CODES) == 0) @ [0.25, 0.75]
     assert_close(kk.Overlap().per_column([1, 3]).on("kind", "id")(FRAME), expected)

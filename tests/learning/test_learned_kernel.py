@@ -86,6 +86,16 @@ def test_extreme_targets_that_other_rows_bear_out_are_kept():
     assert model.score(rows, peak) > 0.99
 
 
+def test_a_heavy_tail_is_kept():
+    model = kk.LearnedKernel(kk.KernelRidge(KERNEL)).fit(X[:, :2], np.exp(2 * y))
+    assert not model.outliers_.size
+
+
+def test_a_penalty_of_zero_may_be_fixed():
+    learner = kk.KernelRidge(kk.Laplacian(), alpha=0)
+    assert kk.LearnedKernel(learner, "alpha").fit(X[:50], y[:50]).score(X[:50], y[:50]) > 0.9999
+
+
 def test_fixed_names_keep_their_values():
     kernel = kk.RBF(gamma=0.3).on(0) + 2 * kk.Matern(length_scale=5).on(1).named("trend")
     model = kk.LearnedKernel(kk.KernelRidge(kernel, alpha=0.02), ["alpha", "trend"]).fit(X, y)
