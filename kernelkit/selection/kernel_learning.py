@@ -86,6 +86,11 @@ class LearningWrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """The fitted classifier's probabilities."""
         return self._fitted().predict_proba(X)
 
+    @_learner_has("predict_log_proba")  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithms of those probabilities."""
+        return self._fitted().predict_log_proba(X)
+
     @_learner_has("predict_interval")  # type: ignore[untyped-decorator]
     def predict_interval(self, X: Any, **params: Any) -> Any:
         """The fitted regressor's intervals."""

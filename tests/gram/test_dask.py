@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 import kernelkit as kk
 from kernelkit.data.table import Table
@@ -134,6 +134,7 @@ def test_operator_matches_the_oracle(client, steps, seed, monkeypatch):
     "model",
     [
         kk.SVC(tol=1e-6),
+        kk.KernelLogisticRegression(C=0.1),
         kk.SVR(tol=1e-6),
         kk.OneClassSVM(tol=1e-6),
         kk.KernelRidge(solver="cg", tol=1e-8),
@@ -145,8 +146,8 @@ def test_exact_learners_give_the_local_answers(client, steps, model, monkeypatch
     monkeypatch.setattr("kernelkit.gram.backends.dask.operator.DASK_REMOTE_TIME", 1.5e5)
     sent, send = [], cluster_module.Cluster._scatter
     monkeypatch.setattr(cluster_module.Cluster, "_scatter", lambda *a: sent.append(1) or send(*a))
-    X, y = data(1500 if isinstance(model, kk.SVC) else 3000)
-    y = y > 0 if isinstance(model, kk.SVC) else y
+    X, y = data(1500 if is_classifier(model) else 3000)
+    y = y > 0 if is_classifier(model) else y
     fitted = on_dask(model).fit(X, y)
     assert fitted.converged_
     assert_close(output(fitted, X[:200]), output(clone(model).fit(X, y), X[:200]), 1e-4)
@@ -180,6 +181,15 @@ def test_low_rank_on_arrays_of_either_kind(client, model):
         assert np.array_equal(fitted.landmark_indices_, expected.landmark_indices_)
         assert_close(output(fitted, X), output(expected, X), 1e-6)
         assert b"distributed" not in pickle.dumps(fitted)
+
+
+def test_logistic_regression_at_low_rank_on_a_dask_array(client):
+    X, y = data(900)
+    y, weights = np.digitize(y, [-0.5, 0.5]), np.arange(900) % 3
+    model = kk.KernelLogisticRegression(rank=20)
+    lazy = [da.from_array(each, chunks=500) for each in (X, y, weights)]
+    fitted = on_dask(model).fit(*lazy)
+    assert_close(fitted.predict_proba(X), model.fit(X, y, weights).predict_proba(X), 1e-4)
 
 
 @pytest.mark.parametrize("rank", [None, 30])
@@ -217,6 +227,8 @@ def test_frames_strings_and_sparse_blocks(client):
         (kk.SVC(), "predict"),
         (kk.SVC(), "decision_function"),
         (kk.SVC(decision_function_shape="ovo"), "decision_function"),
+        (kk.KernelLogisticRegression(), "predict"),
+        (kk.KernelLogisticRegression(), "predict_proba"),
         (kk.SVR(), "predict"),
         (kk.OneClassSVM(), "predict"),
         (kk.OneClassSVM(), "score_samples"),
@@ -229,7 +241,7 @@ def test_frames_strings_and_sparse_blocks(client):
 )
 def test_outputs_on_a_dask_array_are_lazy(model, method):
     (X, y), read = data(200), []
-    y = np.array(list("abcd"))[np.arange(200) % 4] if isinstance(model, kk.SVC) else y
+    y = np.array(list("abcd"))[np.arange(200) % 4] if is_classifier(model) else y
     expected = getattr(model.fit(X, y), method)(X)
     blocks = da.from_array(X, chunks=((90, 0, 110), 3))
     result = getattr(model, method)(

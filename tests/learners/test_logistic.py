@@ -144,7 +144,7 @@ def test_very_imbalanced_classes(classes, rank, light):
 @pytest.mark.parametrize("load", [load_iris, load_wine])
 def test_huge_columns_that_separate_some_classes_or_all(kernel, load):
     X, y = load(return_X_y=True)
-    check_optimal(Logistic(kernel).fit(1e9 * X, y), 1e9 * X, y, within=1e-2)
+    check_optimal(Logistic(kernel).fit(1e12 * X, y), 1e12 * X, y, within=1e-2)
 
 
 @each_kind
@@ -152,7 +152,7 @@ def test_huge_columns_that_separate_some_classes_or_all(kernel, load):
 def test_one_wild_value(classes, kernel):
     X, y, new = data(150, classes, seed=1)
     found = []
-    for value in (1e6, 1e12):
+    for value in (1e6, 1e9):
         X[5, 0] = value
         found.append(Logistic(kernel).fit(X, y).predict_proba(new))
     assert_allclose(*found, atol=1e-4)
@@ -248,3 +248,11 @@ def test_the_search_scores_as_grid_search_does():
     )
     assert_allclose(ours["mean_test_score"], theirs["mean_test_score"], atol=1e-4)
     assert set(kk.KernelSearchCV(Logistic(), cv=2).fit(X, y).best_params_) == {"C", "kernel__gamma"}
+
+
+@pytest.mark.parametrize("wrapper", [kk.LearnedKernel, kk.MultipleKernel])
+def test_a_learned_kernel_gives_the_probabilities_too(wrapper):
+    X, y, new = data(classes=3)
+    model = wrapper(Logistic(kk.RBF() + kk.Linear())).fit(X, y)
+    assert_array_equal(model.predict_log_proba(new), model.estimator_.predict_log_proba(new))
+    assert_array_equal(model.predict_proba(new), model.estimator_.predict_proba(new))

@@ -114,6 +114,8 @@ class KernelSpace:
         if self.factor is None:
             self.first_steps = solver.steps
         self.factor = factor if solver.steps <= self.first_steps else None
+        if curvature.traces.sum() > 2 * loss.curvature().traces.sum():
+            shortfall += abs(gain)  # the raised curvature has shortened the step
         return NewtonStep(change, gain, shortfall)
 
     def _new_factor(self, curvature: Curvature) -> Floats:
