@@ -56,9 +56,9 @@ def most_probable_weights(
     floor, units = np.append(np.zeros(count), WEIGHTS_LEAST_NOISE), np.append(1 / scales, 1.0)
     serial = not all(term.thread_safe for term in samples[0].terms)
 
-    def evaluate(theta: Floats) -> _Fit:
+    def evaluate(theta: Floats, with_slopes: bool = True) -> _Fit:
         def one(sample: TermMatrices) -> _Fit:
-            return _likelihood(sample, theta, units)
+            return _likelihood(sample, theta, units, with_slopes)
 
         parts = [*map(one, samples)] if serial else run_all(one, samples)
         value, gradient, curvature = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
@@ -90,12 +90,14 @@ def most_probable_weights(
         if theta[term]:
             without = theta.copy()
             without[term], without[-1] = 0, theta[-1] + min(theta[term], theta[-1] / 10)
-            if (then := evaluate(without)).value < now.value + 2 * WEIGHTS_FEE / repeats:
+            if (
+                then := evaluate(without, with_slopes=False)
+            ).value < now.value + 2 * WEIGHTS_FEE / repeats:
                 theta, now = without, then
     return theta[:-1]
 
 
-def _likelihood(sample: TermMatrices, theta: Floats, units: Floats) -> _Fit:
+def _likelihood(sample: TermMatrices, theta: Floats, units: Floats, with_slopes: bool) -> _Fit:
     terms, targets = sample
     size, outputs = targets.shape
     matrix = np.zeros((size, size))
@@ -104,10 +106,15 @@ def _likelihood(sample: TermMatrices, theta: Floats, units: Floats) -> _Fit:
         if weight:
             block = term.block()
             matrix += np.multiply(block, weight, out=block)
+    no_slopes = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
     try:
         process = Process(matrix, targets, np.full(size, theta[-1]), free_mean=False)
     except np.linalg.LinAlgError:
-        return _Fit(np.inf, 0 * theta, np.zeros((len(theta), len(theta))))
+        return _Fit(np.inf, *no_slopes)
+    # Centring has made the roots an eigenvector of V, with the eigenvalue σ². It is left out.
+    value = 2 * process.value() - outputs * np.log(theta[-1])
+    if not with_slopes:
+        return _Fit(value, *no_slopes)
     slopes = process.slopes()
     gradient, images = [], []
     for term in terms:
@@ -115,8 +122,6 @@ def _likelihood(sample: TermMatrices, theta: Floats, units: Floats) -> _Fit:
         block = term.block()
         gradient.append(2 * np.vdot(slopes.triangle, block))
         images.append(block @ process.solved)
-    # Centring has made the roots an eigenvector of V, with the eigenvalue σ². It is left out.
-    value = 2 * process.value() - outputs * np.log(theta[-1])
     gradient.append(2 * slopes.noise.sum() - outputs / theta[-1])
     stacked = np.stack([*images, process.solved], axis=2) * units
     solved = process.solve(stacked.reshape(size, -1)).reshape(stacked.shape)
