@@ -65,6 +65,20 @@ def test_votes_stay_within_working_memory():
     assert peak < 8 * 2**20  # the margins of all rows take 26 MB
 
 
+def test_a_fit_frees_its_stored_matrix_without_the_garbage_collector():
+    X = np.random.default_rng(1).standard_normal((300, 4))
+    kk.SVC().fit(X, X[:, 0] > 0)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        kk.SVC().fit(X, X[:, 0] > 0)
+        kept = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept < 200_000  # the matrix takes 720 kB
+
+
 def test_nothing_is_kept_for_each_class_count():
     def fit_each(counts):
         for count in counts:

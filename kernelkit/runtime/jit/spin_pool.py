@@ -80,7 +80,8 @@ class SpinPool(Record):
         )
         self._failures: list[BaseException] = []
         self.poll = self.callback(check_in)  # this needs the memory to exist
-        self.memory.poll = ctypes.c_ssize_t.from_buffer(self.poll)
+        # Only the address: `memory` would keep the callback, which keeps `memory` and the matrix.
+        self.memory.poll = ctypes.c_ssize_t.from_buffer(self.poll).value
 
     def callback(self, action: Callable[[], None]) -> Function:
         """A C function that calls `action`. If that raises, so does `run`."""
