@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-import attrs
 import numpy as np
 from scipy import sparse
 
@@ -109,7 +108,6 @@ class SupportVectorMachine(KernelLearner):
         """Store a fit in scikit-learn's layout."""
         groups, table = training.groups, training.examples.source
         classifies = training.classes is not None
-        solution = found if classifies else attrs.evolve(found, iterations=int(found.iterations[0]))
         classes = training.targets if classifies else np.zeros(len(groups.leaders), np.intp)
         packed = libsvm_layout(found.coefficients, classes)
         chosen = np.flatnonzero(np.take(packed.any(axis=0), groups.group_of))
@@ -120,8 +118,9 @@ class SupportVectorMachine(KernelLearner):
             "support_vectors_": training.users_rows(table, support),
             "n_support_": np.bincount(classes[own], minlength=classes.max() + 1).astype(np.int32),
             "dual_coef_": packed[:, own] * groups.shares[chosen],
-            "intercept_": training.intercepts(solution),
+            "intercept_": training.intercepts(found),
             "objective_": found.objectives,
+            "n_iter_": found.iterations if classifies else int(found.iterations[0]),
             "shape_fit_": table.values.shape,
         }
-        self.keep(training, solution, **attributes | more)
+        self.keep(training, found, **attributes | more)

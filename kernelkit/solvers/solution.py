@@ -35,7 +35,8 @@ class Solution:
         if the operator is streamed, since `feature_weights` then say everything.
     intercepts : b for each output
     feature_weights : w = Φᵀc, if the solver has worked with the operator's explicit features Φ.
-        It is more exact than c, so the part of f that comes from Φ is taken as φ(x)·w.
+        It is more exact than c, so the part of f that comes from Φ is taken as φ(x)·w. At low rank
+        Φ is the streamed features, and in an exact fit the columns of the kernel's linear terms.
     error : the measure that the solver holds against `tol`, for the worst output; inside a
         solver, maybe one for each output
     beats_constant : false if `tol` is missed by so much that a constant may fit as well, by the

@@ -119,7 +119,11 @@ CASES = [
         case(
             "product alone",
             f"{name}, {'k(X)' if symmetric else 'k(X, Y)'}, {count:,} × {width:,}",
-            beside_product, name, count, width, symmetric,
+            beside_product,
+            name,
+            count,
+            width,
+            symmetric,
         )
         for name, count, width, symmetric in [
             ("Cosine", 10_000, 128, True),
@@ -136,4 +140,4 @@ CASES = [
     case("bulk", "matmul, 128 columns, 10 vectors", matmul, 128, 10),
     case("check_mercer", "refuted, 1,500 rows", mercer, "refuted"),
     case("check_mercer", "unrefuted, 1,500 rows", mercer, "unrefuted"),
-]  # fmt: skip
+]

@@ -56,9 +56,13 @@ def ridge_grid(name, count):
         # What its KernelRidgeCV calls, without the refit that the others leave out too.
         module = importlib.import_module("himalaya.kernel_ridge")
         solve = partial(
-            module.solve_multiple_kernel_ridge_random_search, n_iter=np.ones((1, 1)), alphas=ALPHAS,
-            cv=[next(KFold(5).split(X))], return_weights=None, progress_bar=False,
-        )  # fmt: skip
+            module.solve_multiple_kernel_ridge_random_search,
+            n_iter=np.ones((1, 1)),
+            alphas=ALPHAS,
+            cv=[next(KFold(5).split(X))],
+            return_weights=None,
+            progress_bar=False,
+        )
 
         def himalaya():
             return solve(rbf_kernel(X, gamma=gammas[1])[None], y[:, None])

@@ -137,4 +137,4 @@ CASES = [
     case("one row", "predict, letter", apply, "predict", "letter", 0.25, 10, 8000, 1, std=True),
     case("one row", "predict, usps", apply, "predict", "usps", 0.008, 10, None, 1),
     case("one row", "predict, a9a, sparse", apply, "predict", "a9a", 0.05, 1, 5000, 1, csr=True),
-]  # fmt: skip
+]

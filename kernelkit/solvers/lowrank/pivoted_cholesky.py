@@ -54,8 +54,8 @@ def growing_factor(
 def growing_pivots(
     gram: Gram,
     max_rank: int,
-    in_float32: bool = False,
-    seed: int = 0,
+    in_float32: bool,
+    seed: int,
     tilt: Callable[[Floats], Floats] | None = None,
 ) -> Iterator[tuple[Factor, Indices]]:
     """As `growing_factor`, with the point that each row of a factor came from.

@@ -52,9 +52,7 @@ def solve_one_class(gram: Gram, weights: Floats, nu: float, settings: Settings) 
     Every point whose α is below its bound gets a positive value, however that is summed. So the
     points outside are all at their bound, and their weight is at most Σα.
     """
-    found = _solve_one_class(store_for_smo(gram), np.arange(len(gram)), weights, nu, settings)
-    margin = ONE_CLASS_MARGIN * np.abs(found.edges) + ONE_CLASS_NOISE_MARGIN * found.noises
-    return attrs.evolve(found, intercepts=found.edges + margin)
+    return _solve_one_class(store_for_smo(gram), np.arange(len(gram)), weights, nu, settings)
 
 
 def _solve_one_class(
@@ -67,7 +65,8 @@ def _solve_one_class(
     unit = _unit(np.abs(gram.diagonal()).max() * total)
     problem = Problems.single(points, np.zeros(len(points)), box)
     found = solve_problems(gram, problem, start, settings._replace(tol=settings.tol * unit))
-    return attrs.evolve(found, error=found.error / unit)
+    margin = ONE_CLASS_MARGIN * np.abs(found.edges) + ONE_CLASS_NOISE_MARGIN * found.noises
+    return attrs.evolve(found, intercepts=found.edges + margin, error=found.error / unit)
 
 
 def _estimated_values(

@@ -50,21 +50,20 @@ def solve_primal(problem: RidgeProblem, features: StreamedFeatures, settings: Se
     targets = ScaledTargets(columns, means[columns], np.where(spreads > 0, spreads, 1.0)[columns])
 
     sample, try_float32 = _rows_to_form_on(features, problem, settings)
-    is_exact, weight = sample is features, math.inf
+    is_exact, intercept_unit = sample is features, 0.0
     if problem.intercept:
         sample, weight = sample.centred()
         features = attrs.evolve(features, centre=sample.centre)
+        intercept_unit = weight**-0.5
     covariance = _covariance(sample, alphas.min(), try_float32)[0]
 
-    weights, (intercepts, errors) = (
-        np.empty((features.width, len(alphas))),
-        np.empty((2, len(alphas))),
-    )
+    weights = np.empty((features.width, len(alphas)))
+    intercepts, errors = np.empty((2, len(alphas)))
     distinct, steps = np.unique(alphas), 1
     for span in spans(len(distinct), memory.working_bytes() // (2 * covariance.nbytes)):
         own = np.flatnonzero(np.isin(alphas, distinct[span]))
         factors = {alpha: _factor(covariance, alpha) for alpha in distinct[span].tolist()}
-        system = _NormalEquations(features, alphas[own], factors, weight**-0.5, targets.take(own))
+        system = _NormalEquations(features, alphas[own], factors, intercept_unit, targets.take(own))
         part = _iterate(system, is_exact, settings)
         weights[:, own], intercepts[own] = part.feature_weights, part.intercepts
         errors[own], steps = part.error, max(steps, part.iterations)
