@@ -72,8 +72,9 @@ class LinearTerms:
         )
 
     def sums_of_squares(self, weights: Floats) -> Floats:
-        """Σᵢ wᵢ Φᵢⱼ² for each column j."""
-        return np.concatenate([term.sums_of_squares(weights) for term in self.terms])
+        """Σᵢ wᵢ Φᵢⱼ² for each column j. It may be infinite."""
+        with np.errstate(over="ignore"):
+            return np.concatenate([term.sums_of_squares(weights) for term in self.terms])
 
     def rest_diagonal(self) -> Floats:
         """k(x, x) without the linear terms."""

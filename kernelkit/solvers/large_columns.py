@@ -36,8 +36,7 @@ def dwarfed_size(terms: LinearTerms, row_weights: Floats) -> float | None:
 
     That part is the terms that are not linear or, if they are smaller, the smaller columns.
     """
-    with np.errstate(over="ignore"):
-        sizes = terms.sums_of_squares(row_weights)
+    sizes = terms.sums_of_squares(row_weights)
     sizes = np.sort(sizes[sizes > 0])
     if not len(sizes):
         return None
@@ -75,8 +74,7 @@ class LargeColumns:
         Those are the ones that are `too_large` for float64, and the largest few that are not
         `harmless`. There are none if little would be gained, or if they don't fit in memory.
         """
-        with np.errstate(over="ignore"):
-            sizes = terms.sums_of_squares(row_weights)
+        sizes = terms.sums_of_squares(row_weights)
         if len(sizes) > tuning.LARGE_MOST_OPTIONAL:
             harmless = max(harmless, np.sort(sizes)[-tuning.LARGE_MOST_OPTIONAL])
         columns = np.flatnonzero(sizes > min(harmless, too_large))

@@ -1,14 +1,13 @@
 """The preparation of a fit at low rank: features on landmarks, for rows that come in batches."""
 
-import operator
 from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats, Indices
-from kernelkit.data.batches import Batch, LocalRows, Rows
+from kernelkit.arrays import Floats
+from kernelkit.data.batches import LocalRows, Rows
 from kernelkit.data.read import read_table
 from kernelkit.data.sampling import Sample, Sampler
 from kernelkit.data.table import Table
@@ -18,7 +17,6 @@ from kernelkit.gram.operators.streamed import Rounding, StreamedFeatures
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.binding import BoundRows
 from kernelkit.model.examples import Examples
-from kernelkit.model.expansion import Expansion
 from kernelkit.model.low_rank.explicit import LinearFeatures, MixedFeatures, WithoutColumns
 from kernelkit.model.low_rank.landmarks import LandmarkRequest, Landmarks, choose_landmarks
 from kernelkit.model.training import Request, Training
@@ -51,20 +49,20 @@ class LowRankTraining(Training):
         return self._on_centres(solution).coefficients  # type: ignore[no-any-return]
 
     def fitted_values(self, solution: Solution) -> Floats:
-        values = np.zeros((len(self.gram), len(solution.intercepts)))
-        for rows, own in self.rows.fold(_outputs, operator.add, self.expansion(solution)):
-            values[rows] = own
-        return values
+        return self.gram.streamed.outputs(self._feature_weights(solution), solution.intercepts)
 
     def attributes(self) -> dict[str, Any]:
         rows = self.landmarks.rows
         shown = self.users_rows(rows, np.arange(len(rows)))
         return {"landmarks_": shown, "landmark_indices_": rows.origins.copy()}
 
+    def _feature_weights(self, solution: Solution) -> Floats:
+        if solution.feature_weights is None:
+            return self.gram.feature_weights(solution.coefficients)
+        return solution.feature_weights
+
     def _on_centres(self, solution: Solution) -> Solution:
-        weights = solution.feature_weights
-        if weights is None:
-            weights = self.gram.feature_weights(solution.coefficients)
+        weights = self._feature_weights(solution)
         if self.explicit is None:
             coefficients, linear = self.gram.streamed.basis @ weights, None
         else:
@@ -113,10 +111,6 @@ def prepare_low_rank(examples: Examples, request: Request, rank: int) -> LowRank
         landmarks=landmarks,
         explicit=explicit,
     )
-
-
-def _outputs(batch: Batch, function: Expansion) -> list[tuple[Indices, Floats]]:
-    return [(batch.table.origins, function(batch.table))]
 
 
 def _in_batches(examples: Examples, request: Request, rank: int) -> LocalRows:
