@@ -72,6 +72,14 @@ QP_DENSE_UP_TO = 10
 #: refused.
 QP_NEARLY_OPTIMAL = 0.05
 
+#: A fit that rounding has stopped is tried again, at a cost so low that the noise in its outputs is
+#: at most this share of the targets' standard deviation.
+QP_BEARABLE_NOISE = 1e-4
+
+#: It is not if that takes less than this share of the cost, as for a polynomial of Unix seconds.
+#: Such a fit would see the largest column alone, so an error that names it is of more use.
+QP_LEAST_COST_SHARE = 1e-14
+
 #: The learners' default `tol`, which suits residuals of about 1.
 QP_USUAL_TOL = 1e-3
 

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 
 import kernelkit as kk
 from tests.expressions import random_kernel
@@ -62,3 +63,12 @@ def test_any_kernel_beside_a_polynomial_of_any_scale(learner, seed):
     X = np.c_[Z[:, :3], 10 ** rng.uniform(2, 9) * (Z[:, 3] + rng.choice([0, 50]))]
     if refusal := refusal_or_a_good_fit(learner, other + kk.Polynomial(degree=2).on(3), X):
         assert "column 3" in refusal
+
+
+@pytest.mark.parametrize("unit", [30, 100])
+def test_a_cubic_of_a_raw_column_is_fitted_though_rounding_hides_the_optimum(unit):
+    X = unit * (Z[:, 3:] + 3)
+    with pytest.warns(ConvergenceWarning, match="column 0"):
+        model = kk.SVR(kk.Polynomial(degree=3)).fit(X, T)
+    line = np.polynomial.Polynomial.fit(X[:, 0], T, 1)(X[:, 0])
+    assert loss(kk.SVR, model.predict(X)) < 1.3 * loss(kk.SVR, line) < loss(kk.SVR, T.mean())

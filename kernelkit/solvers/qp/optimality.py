@@ -150,18 +150,19 @@ class Iterate:
         self.measures, self.drift = measures, drift
         return True
 
-    def beats_constant(self, tol: float) -> bool:
-        """Whether the primal objective, noise included, is no worse than the best constant's.
-
-        The objective is ½‖f‖² + bΣβ + Σ max(lower · excess, upper · excess).
-        """
+    def primal_objective(self) -> float:
+        """½‖f‖² + bΣβ + Σ max(lower · excess, upper · excess), and what noise may add to that."""
         box, measures = self.box, self.measures
         excess = self.residual - measures.intercept
         penalty = measures.objective + self.targets @ self.beta
         loss = np.maximum(box.lower * excess, box.upper * excess).sum()
         primal = penalty + measures.intercept * self.total + loss
-        slack = tol * box.widths.sum() - measures.noise * np.linalg.norm(box.widths)
-        return bool(primal <= self._best_constant().objective + slack)
+        return float(primal + measures.noise * np.linalg.norm(box.widths))
+
+    def beats_constant(self, tol: float) -> bool:
+        """Whether the primal objective is no worse than the best constant's."""
+        slack = tol * self.box.widths.sum()
+        return bool(self.primal_objective() <= self._best_constant().objective + slack)
 
     def become_constant(self) -> bool:
         """Go to f = 0, if the dual objective shows that to be nearly optimal. Says if it went."""

@@ -13,11 +13,16 @@ from kernelkit.runtime.threads import run_all, team
 from kernelkit.solvers.qp.alternation import Alternation
 from kernelkit.solvers.qp.cvxopt import cvxopt_start
 from kernelkit.solvers.qp.dual import Batch, SmoRuns, store_for_smo
-from kernelkit.solvers.qp.optimality import errors
+from kernelkit.solvers.qp.optimality import Iterate, errors
 from kernelkit.solvers.qp.problem import Box, Problems
 from kernelkit.solvers.qp.proximal import Proximal
 from kernelkit.solvers.solution import Settings, Solution
-from kernelkit.tuning.svm import QP_ALONE_SHARE, QP_DENSE_UP_TO
+from kernelkit.tuning.svm import (
+    QP_ALONE_SHARE,
+    QP_BEARABLE_NOISE,
+    QP_DENSE_UP_TO,
+    QP_LEAST_COST_SHARE,
+)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -113,12 +118,28 @@ def _finish(runs: SmoRuns, number: int) -> _Finished:
     else:
         point, weights = Alternation(runs, number).finish(), None
     is_solved = errors(point.measures._asdict()) <= tol
+    if not (is_solved or proximal):
+        point = _or_at_a_lower_cost(point)
     beats_constant = is_solved or point.beats_constant(tol)
     if not beats_constant and point.become_constant():
         beats_constant, weights = True, None
     runs.beta[span] = point.beta
     runs.outcomes[number] = (*point.measures, outcome["steps"], outcome["time"])
     return _Finished(number, weights, bool(beats_constant))
+
+
+def _or_at_a_lower_cost(point: Iterate) -> Iterate:
+    """The better of `point` and the optimum in a box so small that rounding does not hide it."""
+    wanted, noise = QP_BEARABLE_NOISE * point.targets.std(), point.worst_noise()
+    if point.total or not QP_LEAST_COST_SHARE * noise < wanted < noise:
+        return point
+    zeros, share = np.zeros_like(point.beta), wanted / noise
+    problem = Problems.single(np.arange(len(zeros)), point.targets, point.box)
+    smaller = problem._replace(box=Box(share * point.box.lower, share * point.box.upper))
+    runs = SmoRuns(point.gram, smaller, zeros, Settings(tol=10 * wanted))  # well above the noise
+    runs.run_first()
+    other = Iterate(point.gram, problem, Alternation(runs, 0).finish().beta)
+    return min(point, other, key=Iterate.primal_objective)
 
 
 def _feature_weights(gram: Gram, coefficients: Any, finished: list[_Finished]) -> Floats | None:
