@@ -59,6 +59,22 @@ def solve(lower: Floats, right: Floats) -> Floats:
     return result
 
 
+def solve_half(lower: Floats, right: Floats, transposed: bool = False) -> Floats:
+    """L⁻¹ times a matrix; or L⁻ᵀ, if `transposed`."""
+    turned = b"T" if transposed else b"N"
+    result, size = np.array(right, np.float64, order="F"), _order(lower)
+    if len(result) != len(lower):
+        raise ValueError(f"{len(result)} rows do not match a factor of order {len(lower)}")
+    count, one = ctypes.byref(ctypes.c_int(result.shape[1])), ctypes.byref(ctypes.c_double(1))
+    if result.shape[1] == 1:
+        routine("blas", "dtrsv")(b"L", turned, b"N", size, lower.ctypes, size, result.ctypes, count)
+    else:
+        routine("blas", "dtrsm")(
+            b"L", b"L", turned, b"N", size, count, one, lower.ctypes, size, result.ctypes, size
+        )
+    return result
+
+
 def _order(matrix: Floats) -> Any:
     assert matrix.flags.f_contiguous
     assert matrix.dtype == np.float64

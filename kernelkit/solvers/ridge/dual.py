@@ -13,7 +13,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram, WeightedGram
 from kernelkit.gram.operators.stored import store_unless_narrow
 from kernelkit.runtime import memory
-from kernelkit.solvers.ridge.conjugate_gradients import ConjugateGradients
+from kernelkit.solvers.ridge.conjugate_gradients import ConjugateGradients, Stage
 from kernelkit.solvers.ridge.explicit import solve_by_svd
 from kernelkit.solvers.ridge.preconditioners import (
     ShiftedSystem,
@@ -30,7 +30,9 @@ from kernelkit.tuning.pipeline import RIDGE_DIRECT_PASSES, RIDGE_ITERATIVE_PASSE
 def solve_dual(problem: RidgeProblem, settings: Settings) -> Solution:
     """An output for each α, with its own error."""
     targets, weights, alphas = problem.targets, problem.weights, problem.alphas.ravel()
-    gram, method = _choose_method(problem.gram, alphas, settings.method)
+    gram, method = problem.gram, "cholesky"
+    if problem.stage is None:
+        gram, method = _choose_method(gram, alphas, settings.method)
     weighted = (CentredGram if problem.intercept else WeightedGram)(gram, weights)
     mean = np.zeros(targets.shape[1])
     if problem.intercept:
@@ -48,7 +50,8 @@ def solve_dual(problem: RidgeProblem, settings: Settings) -> Solution:
         scales = _lengths_or_one(right)
         system = ShiftedSystem(weighted, alphas, right / scales)
         solver = ConjugateGradients(system, system.right, settings.tol, settings.report)
-        precondition_and_solve(solver, system, settings._replace(method=method))
+        if problem.stage is None or not _is_finished_by(problem.stage, solver):
+            precondition_and_solve(solver, system, settings._replace(method=method))
         z, steps, errors = solver.solution * scales, max(1, solver.steps), solver.errors()
         if not errors.max() <= settings.tol:
             beats_constant = _beats_constant(system, solver.solution, settings.tol)
@@ -64,6 +67,12 @@ def solve_dual(problem: RidgeProblem, settings: Settings) -> Solution:
         beats_constant=beats_constant,
         iterations=steps,
     )
+
+
+def _is_finished_by(stage: Stage, solver: ConjugateGradients) -> bool:
+    """Run the caller's stage. Only where an exact inverse fails is there a better one to try."""
+    columns = np.flatnonzero(solver.lengths)
+    return not len(columns) or bool(solver.run(columns, stage).all()) or not stage.is_exact
 
 
 def _beats_constant(system: ShiftedSystem, z: Floats, tol: float) -> bool:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
+from kernelkit.solvers.ridge.conjugate_gradients import Stage
 
 
 class RidgeProblem(NamedTuple):
@@ -15,6 +16,7 @@ class RidgeProblem(NamedTuple):
     targets, weights : a row of targets and a weight for each row
     alphas : an α for each target; each of its rows asks for one solution
     intercept : whether to fit b
+    stage : a preconditioner that the caller has for the system of `dual.py`, to be tried first
     """
 
     gram: Gram
@@ -22,3 +24,4 @@ class RidgeProblem(NamedTuple):
     weights: Any
     alphas: Floats
     intercept: bool = True
+    stage: Stage | None = None

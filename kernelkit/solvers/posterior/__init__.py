@@ -1,0 +1,1 @@
+"""The covariance that a Gaussian process is left with, once it has seen the training rows."""
