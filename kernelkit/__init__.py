@@ -10,6 +10,7 @@ from kernelkit.kernels.dot_product import Cosine, DotProductKernel, Linear, Poly
 from kernelkit.kernels.opaque import Function, Precomputed
 from kernelkit.kernels.other import Chi2, Constant, Intersection, Laplacian, Tanimoto
 from kernelkit.kernels.text import Overlap, Spectrum, Subsequence
+from kernelkit.learners.gaussian_process import GaussianProcessRegressor
 from kernelkit.learners.kernel_pca import KernelPCA
 from kernelkit.learners.kernel_ridge import KernelRidge
 from kernelkit.learners.logistic import KernelLogisticRegression
@@ -36,6 +37,7 @@ __all__ = [
     "DistanceKernel",
     "DotProductKernel",
     "Function",
+    "GaussianProcessRegressor",
     "Intersection",
     "Kernel",
     "KernelLogisticRegression",

@@ -1,7 +1,7 @@
 """The settings of `learn_kernel`."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 
 class Effort(NamedTuple):
@@ -50,3 +50,11 @@ class Options(NamedTuple):
     least_noise: float = 1e-9
     effort: Effort = Effort()
     seed: int = 0
+
+
+def read_fixed(fixed: Any) -> list[str]:
+    """The names in a user's `fixed`, which may be just one."""
+    names = [fixed] if isinstance(fixed, str) else fixed
+    if not isinstance(names, Iterable) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"fixed must hold names of parameters, not {fixed!r}")
+    return list(names)

@@ -66,6 +66,9 @@ class KernelLearner(FittedModel, BaseEstimator):  # type: ignore[misc]
     #: How searches treat the learner's own parameters. A "cost" multiplies the loss, a "penalty"
     #: multiplies ‖f‖², and a "target_unit" is a distance between targets.
     parameter_roles: ClassVar[dict[str, str]] = {}
+    #: Whether the kernel is the targets' covariance, so that its scale matters and not only its
+    #: ratio to a penalty.
+    kernel_is_covariance: ClassVar[bool] = False
     #: The values that some parameters may have, which `prepare` checks.
     parameter_choices: ClassVar[dict[str, tuple[Any, ...]]] = {}
     #: Learners that differ only in these share work, when they are fitted by `fit_path`. A search
@@ -82,13 +85,20 @@ class KernelLearner(FittedModel, BaseEstimator):  # type: ignore[misc]
 
     @contextmanager
     def prepare(
-        self, X: Any, y: Any = None, sample_weight: Any = None, **needs: bool
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        kernel: Kernel | None = None,
+        **needs: bool,
     ) -> Iterator[Training]:
         """Check the parameters and the input, and give the Gram operator with its targets.
 
         The backend and the progress bar last as long as the block. y is read as
         classes by a `ClassifierMixin` and as numbers by a `RegressorMixin`, and otherwise ignored.
         `needs` are fields of `Request`: pass `centred=False` if the method has no free intercept.
+        `kernel` takes the place of the learner's own, as one that was learned from it does.
         """
         own = self._check_settings()
         backend, rank = backend_from(own["backend"]), own["rank"]
@@ -96,7 +106,9 @@ class KernelLearner(FittedModel, BaseEstimator):  # type: ignore[misc]
         examples = self._with_targets(Examples.read(X, source, sample_weight), y)
         with backend, progress_bar(own["progress"], type(self).__name__) as report:
             settings = Settings(own["tol"], own["solver"], seed_from(own["random_state"]), report)
-            request = Request(self.kernel, settings, own["indefinite"], backend, **needs)
+            kernel = self.kernel if kernel is None else kernel
+            request = Request(kernel, settings, own["indefinite"], backend, **needs)
+            request = request._replace(can_mend=hasattr(self, "indefinite"))
             if rank is None:
                 yield prepare_exact(examples, request)
             else:

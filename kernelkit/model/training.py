@@ -35,6 +35,7 @@ class Request(NamedTuple):
         That is exact for a squared loss.
     needs_positive : whether `indefinite="allow"` must clip all the same
     keeps_column_means : whether a column that the kernel does not read leaves its mean, not NaN
+    can_mend : whether the learner has the parameter `indefinite`, for an error to suggest
     """
 
     kernel: Kernel
@@ -46,6 +47,7 @@ class Request(NamedTuple):
     averages_targets: bool = False
     needs_positive: bool = False
     keeps_column_means: bool = False
+    can_mend: bool = True
 
     @property
     def clips(self) -> bool:
@@ -61,7 +63,8 @@ class Request(NamedTuple):
         if report is not None:
             message = f"{abbreviated(self.kernel)} is not a Mercer kernel on these rows. "
             message += report.reason
-            if report.witness is not None and report.witness.coefficients is not None:
+            is_indefinite = report.witness is not None and report.witness.coefficients is not None
+            if is_indefinite and self.can_mend:
                 message += ' Use a Mercer kernel, or set indefinite="clip" or "allow".'
             raise NotMercerError(message, report)
 

@@ -1,6 +1,5 @@
 """Learning all the continuous parameters of a learner's kernel."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from kernelkit.fields import Fields
 from kernelkit.kernels.validation import NOT_NEGATIVE, checked
 from kernelkit.learning.learn import Learned, learn_kernel
 from kernelkit.learning.observations import indicators
-from kernelkit.learning.options import Effort, Options
+from kernelkit.learning.options import Effort, Options, read_fixed
 from kernelkit.learning.wrong_targets import robustly_standardized
 from kernelkit.model import advice
 from kernelkit.model.examples import Examples
@@ -66,7 +65,7 @@ class LearnedKernel(LearningWrapper):
     def learned_roles(self) -> tuple[str, ...]:  # type: ignore[override]
         """A search with no grid is left with the roles of the learner's own fixed parameters."""
         roles = getattr(self.learner, "parameter_roles", {})
-        kept = {roles.get(name) for name in self._fixed_names()}
+        kept = {roles.get(name) for name in read_fixed(self.fixed)}
         return tuple(role for role in _OWN_ROLES if role not in kept)
 
     @property
@@ -82,7 +81,10 @@ class LearnedKernel(LearningWrapper):
 
     def _learn(self, examples: Examples, report: Report) -> Lesson:
         learner, options = self.learner, self._options(is_regression=examples.classes is None)
-        if examples.classes is None:
+        if learner.kernel_is_covariance:
+            options = options._replace(relative=False, robust=False)
+            targets, unit = examples.targets, None
+        elif examples.classes is None:
             targets, units = robustly_standardized(examples.targets, examples.weights)
             unit = float(units.mean())
         else:
@@ -100,7 +102,7 @@ class LearnedKernel(LearningWrapper):
         values = _by_role(learned, unit)
         settings: dict[str, Any] = {"kernel": learned.kernel}
         for name, role in learner.parameter_roles.items():
-            if role in values and name not in self._fixed_names():
+            if role in values and name not in read_fixed(self.fixed):
                 settings[name] = values[role]
         attributes = {
             "outliers_": learned.outliers,
@@ -110,7 +112,7 @@ class LearnedKernel(LearningWrapper):
         return Lesson(settings, attributes, left_out=learned.outliers)
 
     def _options(self, is_regression: bool) -> Options:
-        fixed, own = self._fixed_names(), self.learner.get_params(deep=False)
+        fixed, own = read_fixed(self.fixed), self.learner.get_params(deep=False)
         noise = None
         for name in fixed:
             if self.learner.parameter_roles.get(name) == "penalty":
@@ -125,12 +127,6 @@ class LearnedKernel(LearningWrapper):
             effort=Effort(LEARNED_WHOLE_ROWS, tolerance=LEARNED_TOLERANCE, restarts=True),
             seed=seed_from(self.random_state),
         )
-
-    def _fixed_names(self) -> list[str]:
-        names = [self.fixed] if isinstance(self.fixed, str) else self.fixed
-        if not isinstance(names, Iterable) or not all(isinstance(name, str) for name in names):
-            raise TypeError(f"fixed must hold names of parameters, not {self.fixed!r}")
-        return list(names)
 
 
 def _by_role(learned: Learned, unit: float | None) -> dict[str, float]:

@@ -356,3 +356,16 @@ def test_without_the_extra_the_error_names_it_and_import_needs_none():
     )
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[dask]"' in finished.stderr.splitlines()[-1]
+
+
+def test_a_gaussian_process_fits_its_mean_on_the_workers(client, steps):
+    rows = np.random.default_rng(0).standard_normal((900, 3))
+    local, remote = (
+        kk.GaussianProcessRegressor(noise=0.1, learn=False, solver="cg", backend=backend)
+        for backend in ("cpu", "dask")
+    )
+    found, wanted = (
+        m.fit(rows, np.sin(rows[:, 0])).predict_interval(rows[:3]) for m in (remote, local)
+    )
+    assert steps.count
+    np.testing.assert_allclose(found, wanted, atol=1e-5)

@@ -62,6 +62,14 @@ def test_an_interrupted_fit_changes_nothing(kind, large):
     assert_array_equal(outputs(kind().fit(X, y), X), before)
 
 
+def test_interrupted_deviations(large):
+    X, y = blobs(1600)
+    model = kk.GaussianProcessRegressor(kk.Matern(), 0.01, False, solver="cg").fit(X, y)
+    before = model.predict_interval(X[:2])
+    interrupt(lambda: model.predict_interval(large[0]))
+    assert_array_equal(model.predict_interval(X[:2]), before)
+
+
 def test_an_interrupted_first_fit_leaves_the_learner_unfitted(large):
     model = kk.SVC()
     interrupt(lambda: model.fit(*large))

@@ -146,6 +146,8 @@ CASES = {
     "ridge_linear": (kk.KernelRidge(kk.Linear().on(1) + 2 * kk.Linear()), "far", "number"),
     "ridge_rank": (kk.KernelRidge(MIXED, rank=6), "frame", "number"),
     "ridge_rank_precomputed": (kk.KernelRidge(kk.Precomputed(), rank=5), "gram", "numbers"),
+    "process": (kk.GaussianProcessRegressor(MIXED, 0.1, False), "frame", "numbers"),
+    "process_learned": (kk.GaussianProcessRegressor(kk.Linear() + kk.RBF()), "far", "number"),
     "pca": (kk.KernelPCA(random_state=np.random.RandomState(3)), "dense", None),
     "pca_linear": (kk.KernelPCA(kk.Linear()), "far", None),
     "pca_rank": (kk.KernelPCA(rank=6), "sparse", None),
@@ -192,6 +194,7 @@ def calls(found, X):
     if isinstance(found, kk.Kernel):
         return {"gram": lambda: found(X)}
     names = ["predict", "decision_function", "score_samples", "transform", "explain"]
+    names += ["predict_interval"]
     uses = {n: lambda n=n: getattr(found, n)(X) for n in names if hasattr(found, n)}
     if getattr(found, "_subspace", None) is not None:
         uses["reconstruction_error"] = lambda: found.reconstruction_error(X)
