@@ -1,4 +1,4 @@
-"""Forecast four years with a trend plus a season, and take the forecast apart again.
+"""Learn a trend and a season, forecast four years with a band, and take the forecast apart again.
 
 The weekly series is generated here: a bending trend, a yearly wave and noise of size 0.4.
 """
@@ -16,15 +16,22 @@ y = 50 + 0.6 * elapsed + 0.03 * elapsed**2 + season
 y += np.random.default_rng(0).normal(0, 0.4, len(y))
 X, past = years[:, None], years < 2012
 
-# Raw years squared would drown the season in rounding, so the trend sees them standardised.
-trend = kk.Polynomial(degree=2).standardized().named("trend")
-kernels = {"RBF alone": kk.RBF(gamma=10), "Trend + season": trend + kk.Periodic().named("season")}
-models = {name: kk.KernelRidge(k, alpha=0.1).fit(X[past], y[past]) for name, k in kernels.items()}
+# The widths, the weights and the noise are all learned. The period needs only a rough start.
+kernels = {
+    "Matern alone": kk.Matern(),
+    "Trend + season": kk.RBF().named("trend") + kk.Periodic(period=1.05).named("season"),
+}
+models = {name: kk.GaussianProcessRegressor(k).fit(X[past], y[past]) for name, k in kernels.items()}
 for name, model in models.items():
     misses = model.predict(X[~past]) - y[~past]
     print(f"{name} forecast RMSE: {np.sqrt(np.mean(misses**2)):.3f}")
 
-shares = models["Trend + season"].explain(X)
+best = models["Trend + season"]
+print(f"Learned period: {best.kernel_.get_params()['season__period']:.4f}")
+print(f"Learned size of the noise: {np.sqrt(best.noise_):.3f}")
+low, high = best.predict_interval(X[~past], coverage=0.9).T
+print(f"Share of the future in the 90% band: {np.mean((low < y[~past]) & (y[~past] < high)):.3f}")
+shares = best.explain(X)
 print(f"Largest error in the recovered season: {np.abs(shares['season'] - season).max():.3f}")
 
 if find_spec("matplotlib"):
@@ -32,10 +39,10 @@ if find_spec("matplotlib"):
 
     from kernelkit import plot
 
-    figure, axes = plt.subplots(3, figsize=(10, 9), layout="constrained")
+    figure, axes = plt.subplots(3, figsize=(10, 10), layout="constrained")
     for ax, (name, model) in zip(axes, models.items(), strict=False):
-        plot.decision_boundary(model, X, y, ax=ax)
+        plot.prediction(model, X, y, ax=ax)
         ax.set(title=f"{name}, fitted before 2012", xlabel="year")
-    plot.terms(models["Trend + season"], X, ax=axes[2]).set_xlabel("year")
+    plot.terms(best, X, ax=axes[2]).set_xlabel("year")
     figure.savefig("forecast.png", dpi=150)
     print("Saved forecast.png")

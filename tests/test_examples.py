@@ -52,9 +52,12 @@ RESULTS = {
         "Subsequence test accuracy": (1.0, 0.01),
     },
     "forecast": {
-        "RBF alone forecast RMSE": (9.089, 0.01),
-        "Trend + season forecast RMSE": (0.387, 0.002),
-        "Largest error in the recovered season": (0.082, 0.002),
+        "Matern alone forecast RMSE": (8.541, 0.05),
+        "Trend + season forecast RMSE": (0.443, 0.02),
+        "Learned period": (1.0, 0.001),
+        "Learned size of the noise": (0.4, 0.01),
+        "Share of the future in the 90% band": (0.9, 0.03),
+        "Largest error in the recovered season": (0.096, 0.01),
     },
     "denoise": {
         "Noisy mean squared error": (0.0620, 0.0002),

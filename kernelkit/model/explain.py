@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,3 +72,21 @@ def explain(expansion: Expansion, baseline: Baseline, table: Table) -> dict[str,
     *means, mean = baseline.means()
     shares = {name: terms[name](table) - own for name, own in zip(terms, means, strict=True)}
     return shares | {"intercept": np.tile(mean, (len(table), 1))}
+
+
+def shuffled_changes(
+    function: Callable[[Table], Floats], rows: Table, columns: Sequence[int]
+) -> Floats:
+    """For each column of dense rows, the mean squared change of the outputs when it is shuffled."""
+    order = np.random.default_rng(0).permutation(len(rows))
+    donors = np.empty_like(order)
+    donors[order] = np.roll(order, 1)  # no row keeps its own value
+    outputs, changes = function(rows), []
+    for column in columns:
+        values, other = rows.values.copy(), dict(rows.other)
+        values[:, column] = values[donors, column]
+        if column in other:
+            other[column] = other[column][donors]
+        shuffled = function(Table(values, rows.names, other, None, rows.column_ids))
+        changes.append(np.square(shuffled - outputs).mean())
+    return np.array(changes)

@@ -11,8 +11,18 @@ if find_spec("matplotlib") is None:
 
 from kernelkit.plot.boundaries import decision_boundary
 from kernelkit.plot.embeddings import embedding
+from kernelkit.plot.learned import prediction, relevance
 from kernelkit.plot.matrices import gram, spectrum
 from kernelkit.plot.searches import search
 from kernelkit.plot.shares import terms
 
-__all__ = ["decision_boundary", "embedding", "gram", "search", "spectrum", "terms"]
+__all__ = [
+    "decision_boundary",
+    "embedding",
+    "gram",
+    "prediction",
+    "relevance",
+    "search",
+    "spectrum",
+    "terms",
+]

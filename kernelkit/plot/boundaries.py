@@ -4,7 +4,6 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from sklearn.base import is_regressor
-from sklearn.utils import get_tags
 
 from kernelkit.data.read import read_table
 from kernelkit.plot.models import Fitted
@@ -38,11 +37,7 @@ def decision_boundary(
     ax : the axes to draw on; by default, those of a new figure
     """
     fitted = Fitted.of(model, "predict", "decision_boundary")
-    if get_tags((*fitted.steps, fitted.learner)[0]).input_tags.pairwise:
-        raise ValueError(
-            "decision_boundary asks the model about new points, where a precomputed kernel has no "
-            "values; use gram(), or embedding() with a KernelPCA"
-        )
+    fitted.refuse_precomputed("decision_boundary asks the model about new points")
     plane = Plane.through(fitted, X, read_table(X), columns)
     if is_regressor(fitted.learner):
         ax = draw_regressor(plane, y, output, ax)

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from kernelkit.arrays import Floats, Indices, Mask
@@ -44,7 +45,7 @@ class Fitted:
                 raise ValueError(f"{caller} needs a fitted model, and this search has refit=False")
             elif hasattr(model, "best_estimator_"):
                 model = model.best_estimator_
-            elif hasattr(model, "estimator_") and hasattr(model, "kernel_"):
+            elif hasattr(model, "kernel_") and hasattr(getattr(model, "estimator_", None), method):
                 model = model.estimator_
             elif hasattr(model, method):
                 return cls(tuple(steps), model)
@@ -67,9 +68,17 @@ class Fitted:
             return table.take(rows)  # so that an error gives a row's position in X
         return table.values[rows] if sparse.issparse(X) else take_rows(X, rows)
 
-    def call(self, method: str, X: Any) -> Any:
+    def call(self, method: str, X: Any, **options: Any) -> Any:
         """The learner's method on the rows X."""
-        return getattr(self.learner, method)(self._transformed(X))
+        return getattr(self.learner, method)(self._transformed(X), **options)
+
+    def refuse_precomputed(self, need: str) -> None:
+        """Raise an error if the model takes a matrix, for a picture that has this `need`."""
+        if get_tags((*self.steps, self.learner)[0]).input_tags.pairwise:
+            raise ValueError(
+                f"{need}, where a precomputed kernel has no values; use gram(), or embedding() "
+                "with a KernelPCA"
+            )
 
     def columns_read(self, table: Table, as_numbers: bool = False) -> range | list[int]:
         """The positions of the columns that may have a say in the output (`as_numbers`, if so)."""

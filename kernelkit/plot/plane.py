@@ -94,12 +94,13 @@ class Plane:
         """The coordinates of a grid, in a row for each column."""
         return np.linspace(self.ends[:, 0], self.ends[:, 1], side, axis=1)
 
-    def at(self, method: str, points: Floats) -> Any:
+    def at(self, method: str, points: Floats, **options: Any) -> Any:
         """The outputs of the model's method at some points."""
         rows_at = self._row_maker()
         dense_width = 1 if sparse.issparse(self.X) else self.table.width
         chunks = spans(len(points), max(1, _CELLS_AT_ONCE // dense_width))
-        return np.concatenate([self.model.call(method, rows_at(points[part])) for part in chunks])
+        outputs = [self.model.call(method, rows_at(points[part]), **options) for part in chunks]
+        return np.concatenate(outputs)
 
     def on_grid(self, method: str) -> Any:
         """The outputs on a grid, whose last axis but for the outputs' own is the first column."""

@@ -58,6 +58,13 @@ class Target:
         """Each row's class, if the rows have classes."""
         return None if self.classes is None else self.values
 
+    def one_of(self, position: int, count: int) -> Floats:
+        """The numbers for one of a model's `count` targets: those at `position`, or the only."""
+        known: Floats = self.values.reshape(len(self.values), -1)
+        if known.shape[1] not in (1, count):
+            raise ValueError(f"y has {known.shape[1]} targets, but the model predicts {count}")
+        return known[:, position % known.shape[1]]
+
     def take(self, rows: Indices) -> Target:
         """The same for some rows."""
         return attrs.evolve(self, values=self.values[rows])

@@ -27,10 +27,7 @@ def draw_regressor(plane: Plane, y: Any, output: int | None, ax: Axes | None) ->
     width = predicted.shape[1]
     position = chosen_target(output, width)
     target = Target(predicted) if y is None else Target.of_numbers(y, count).take(shown.rows)
-    known = target.values.reshape(len(shown.rows), -1)
-    if known.shape[1] not in (1, width):
-        raise ValueError(f"y has {known.shape[1]} targets, but the model predicts {width}")
-    target = attrs.evolve(target, values=known[:, position % known.shape[1]])
+    target = attrs.evolve(target, values=target.one_of(position, width))
     name = target.name or ("prediction" if y is None else "y")
     name += f" (target {position})" * (width > 1)
     values = plane.on_grid("predict")

@@ -40,6 +40,7 @@ PICTURES = {
     "spectrum": lambda: plot.spectrum(KERNEL, X),
     "bars": lambda: plot.terms(kk.SVC(KERNEL).fit(X, LABELS), X[:2]),
     "strips": lambda: plot.terms(kk.SVC(KERNEL).fit(X, LABELS), X),
+    "relevance": lambda: plot.relevance(kk.SVC(KERNEL).fit(X, LABELS)),
     "bands": lambda: plot.search(tuned(C=[1, 2], class_weight=[{ODD: 2}, {HIDDEN: 2}])),
 }
 
