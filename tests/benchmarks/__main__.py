@@ -23,6 +23,7 @@ from tests.benchmarks import (
     svc_cases,
     svm_cases,
     table_cases,
+    uncertainty_cases,
 )
 
 MODULES = (
@@ -35,6 +36,7 @@ MODULES = (
     learned_cases,
     gram_cases,
     table_cases,
+    uncertainty_cases,
     scale_cases,
     process_cases,
 )
@@ -43,6 +45,7 @@ PACKAGES = (
     "scikit-learn",
     "scikit-learn-intelex",
     "himalaya",
+    "GPy",
     "numpy",
     "scipy",
     "numba",
