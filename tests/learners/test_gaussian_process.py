@@ -110,7 +110,7 @@ def test_without_the_matrix_deviations_meet_their_tol_in_any_batch(kernel, noise
     rows, targets, new = data(1000, width)
     exact = Process(kernel, noise, False).fit(rows, targets).predict(new, return_std=True)[1]
     for tol in (0.05, 1e-3, 1e-6):
-        with sklearn.config_context(working_memory=2):
+        with sklearn.config_context(working_memory=6):
             model = Process(kernel, noise, False, std_tol=tol).fit(rows, targets)
             deviations = model.predict(new, return_std=True)[1]
         assert model.converged_
