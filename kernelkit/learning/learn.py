@@ -17,7 +17,7 @@ from kernelkit.kernels.algebra import Sum, split_weight
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
 from kernelkit.learning.objective import Model, Objective, matrix_of
-from kernelkit.learning.observations import Observations, draw_batches
+from kernelkit.learning.observations import Observations, covering_batches
 from kernelkit.learning.options import Effort, Options
 from kernelkit.learning.start import starting_models
 from kernelkit.learning.wrong_targets import gross_errors, mended
@@ -88,7 +88,7 @@ def learn_kernel(
     descents = [_Descent(model, QuasiNewton(np.zeros(model.size))) for model in models]
     outlier_squares = 0.0
     for stage in stages:
-        rows = draw_batches(descents[0].kernel, observed.table, stage.size, stage.batches, rng)
+        rows = covering_batches(descents[0].kernel, observed.table, stage.size, stage.batches, rng)
         batches = [observed.take(each) for each in rows]
         if options.robust:
             batches, outlier_squares = mended(descents[0].kernel, descents[0].noise, batches)

@@ -1,5 +1,6 @@
 """The distinct rows that a kernel is learned from, and batches of them."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,11 @@ from kernelkit.data.distinct import group_rows
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import bind_kernel
-from kernelkit.tuning.learning import LEARNING_MOST_OUTPUTS, LEARNING_NEIGHBOUR_POOL
+from kernelkit.tuning.learning import (
+    LEARNING_MOST_OUTPUTS,
+    LEARNING_NEIGHBOUR_POOL,
+    LEARNING_UNIFORM_SHARE,
+)
 
 _SORTING_COLUMNS = 8
 
@@ -90,4 +95,28 @@ def draw_batches(kernel: Kernel, table: Table, size: int, count: int, rng: Any) 
         bound = bind_kernel(kernel, table.take(pool[: count - uniform]))
         distances = bound.diagonal(rows)[:, None] - 2 * bound.against(rows).block()
         batches += [pool[np.argpartition(each, size - 1)[:size]] for each in distances.T]
+    return [np.sort(batch) for batch in batches]
+
+
+def covering_batches(
+    kernel: Kernel, table: Table, size: int, count: int, rng: Any
+) -> list[Indices]:
+    """As `draw_batches`, for batches that are kept for many steps and so must stand for all rows.
+
+    Most are neighbourhoods, and those share no row while enough are left.
+    """
+    if size >= len(table):
+        return [np.arange(len(table))]
+    pool = rng.permutation(len(table))[:LEARNING_NEIGHBOUR_POOL]
+    uniform = min(math.ceil(count * LEARNING_UNIFORM_SHARE), len(pool) // size)
+    batches = list(pool[: uniform * size].reshape(uniform, size))
+    gram = bind_kernel(kernel, table.take(pool)).gram()
+    diagonal, free = gram.diagonal(), np.arange(0)
+    while len(batches) < count:
+        if len(free) < size:
+            free = np.arange(len(pool))
+        distances = diagonal[free] - 2 * gram.block(rng.choice(free, 1), free)[0]
+        order = np.argpartition(distances, size - 1)
+        batches.append(pool[free[order[:size]]])
+        free = np.sort(free[order[size:]])
     return [np.sort(batch) for batch in batches]

@@ -62,6 +62,9 @@ LEARNING_RESTART_JUMP = 1.3
 LEARNING_RESTART_NEAR = 0.5
 LEARNING_RESTART_LOSS = 0.02
 
+#: The share of batches that are uniform. Being sparser than the rows, they favour long widths.
+LEARNING_UNIFORM_SHARE = 0.25
+
 #: Neighbours are looked for among at most so many rows, which bounds the time that takes.
 LEARNING_NEIGHBOUR_POOL = 200_000
 
