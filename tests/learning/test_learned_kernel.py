@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kernelkit as kk
 from kernelkit.learning.options import Effort
 from tests.hard_inputs.oracles import outputs, rbf
+from tests.test_extend import KernelFisher
 
 X, NEW = np.random.default_rng(0).normal(size=(2, 300, 10))
 NOISE = 0.1 * np.random.default_rng(1).normal(size=300)
@@ -170,3 +172,31 @@ def test_the_search_takes_it():
     assert kk.KernelSearchCV(learner, cv=2).fit(X[:80, :2], y[:80]).best_params_ == {}
     search = kk.KernelSearchCV(learner.set_params(fixed=["alpha"]), cv=2).fit(X[:80, :2], y[:80])
     assert list(search.best_params_) == ["learner__alpha"]
+
+
+@pytest.mark.parametrize(
+    "learner", [KernelFisher, kk.KernelLogisticRegression, kk.GaussianProcessRegressor]
+)
+def test_any_learner_is_served_through_its_roles(learner):
+    model = kk.LearnedKernel(learner(KERNEL)).fit(X, np.sign(y))
+    assert np.mean(np.sign(model.predict(NEW)) == np.sign(truth(NEW))) > 0.93
+    assert hasattr(model, "predict_proba") == hasattr(model.learner, "predict_proba")
+    for name in learner.parameter_roles:
+        assert getattr(model.estimator_, name) != getattr(model.learner, name)
+
+
+def test_one_bar_shows_the_whole_fit(capsys):
+    model = kk.LearnedKernel(kk.SVC(KERNEL, progress=True)).fit(X[:60], y[:60] > 0)
+    shown = capsys.readouterr().err
+    assert "LearnedKernel: 100%" in shown
+    assert "SVC" not in shown
+    assert model.estimator_.progress is True
+
+
+def test_routed_weights_reach_the_learning():
+    weights, target = np.arange(100) % 2, np.where(np.arange(100) % 2, y[:100], X[:100, 5])
+    expected = kk.LearnedKernel(kk.KernelRidge(KERNEL)).fit(X[1:100:2], y[1:100:2]).predict(NEW)
+    with config_context(enable_metadata_routing=True):
+        learner = kk.KernelRidge(KERNEL).set_fit_request(sample_weight="exposure")
+        model = kk.LearnedKernel(learner).fit(X[:100], target, exposure=weights)
+    assert_allclose(model.predict(NEW), expected, atol=1e-6)

@@ -81,3 +81,9 @@ def test_an_interrupted_product(large):
     before = kernel.matmul(X[:100], None, np.ones(100))
     interrupt(lambda: kernel.matmul(X, None, np.ones(len(X))))
     assert_array_equal(kernel.matmul(X[:100], None, np.ones(100)), before)
+
+
+def test_interrupted_learning_leaves_the_wrapper_unfitted(large):
+    model = kk.LearnedKernel(kk.SVC(kk.RBF().per_column()))
+    interrupt(lambda: model.fit(*large))
+    assert vars(model).keys() == {"learner", "fixed", "random_state"}
