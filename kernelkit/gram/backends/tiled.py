@@ -37,14 +37,13 @@ class TiledGram(PlannedGram):
         side = min((measure.tile_side for measure in plan.opaque), default=TILED_SIDE)
         crowding = max(1, len(plan.primitives) / TILED_USUAL_PRIMITIVES)
         self.side = max(TILED_SMALLEST_SIDE, int(side / crowding**0.5))
+        self._precision: float | None = None if plan.opaque and self.symmetric else EPSILON
 
     def precision(self) -> float:
-        worst = EPSILON
-        for primitive, (x, _) in zip(self.plan.primitives, self.sides, strict=True):
-            if isinstance(primitive.measure, Opaque):
-                own = x[evenly_spaced(len(self), PRECISION_SAMPLE)]
-                worst = max(worst, precision_of_values(primitive.measure.block(own, own)))
-        return worst
+        if self._precision is None:  # the first tile of some size tells it
+            sample = evenly_spaced(len(self), PRECISION_SAMPLE)
+            self.block(sample, sample)
+        return self._precision or EPSILON
 
     def compute_block(self, rows: Indices, columns: Indices, mirrored: bool) -> Floats:
         block = np.empty((len(rows), len(columns)))
@@ -95,8 +94,20 @@ class TiledGram(PlannedGram):
                 )
             else:
                 inputs.append(source.compute_block(rows, columns, mirrored))
+        is_large_enough = min(len(rows), len(columns)) >= min(len(self), PRECISION_SAMPLE)
+        if self._precision is None and is_large_enough:
+            self._precision = self._precision_of(inputs)
         tile = self.plan.evaluate(inputs, (len(rows), len(columns)))
         return self._checked_block(tile, rows, columns)
+
+    def _precision_of(self, inputs: list[Floats]) -> float:
+        """The worst among a tile's opaque primitives, judged on a sample of its entries."""
+        sample = np.ix_(*(evenly_spaced(length, PRECISION_SAMPLE) for length in inputs[0].shape))
+        return max(
+            precision_of_values(values[sample])
+            for primitive, values in zip(self.plan.primitives, inputs, strict=True)
+            if isinstance(primitive.measure, Opaque)
+        )
 
 
 def _part(rows: Matrix, chosen: Indices | slice) -> Matrix:
