@@ -105,7 +105,8 @@ class Model:
         for axis in self.coordinates.axes.values():
             if axis.role not in ("weight", "period", "offset"):
                 deviations[axis.place] = deviation
-        return 1 / np.square(deviations)
+        precisions: Floats = deviations**-2
+        return precisions
 
 
 @attrs.define(eq=False)

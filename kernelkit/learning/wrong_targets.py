@@ -72,8 +72,8 @@ def gross_errors(
     for span in spans(len(suspects), LEARNING_WITNESS_ROWS // 20):
         own = suspects[span]
         batch = rows.take(np.concatenate([own, others]))
-        is_gross = _is_gross(batch.targets, _mended(kernel, noise, batch).targets).any(axis=1)
-        found.append(own[is_gross[: len(own)]])
+        is_gross = _is_gross(batch.targets, _mended(kernel, noise, batch).targets)
+        found.append(own[is_gross[: len(own)].any(axis=1)])
     return groups.members[np.isin(groups.group_of, np.concatenate(found))]
 
 
