@@ -16,6 +16,7 @@ from kernelkit.data.table import Table
 from kernelkit.kernels.algebra import Sum, split_weight
 from kernelkit.kernels.arguments import check_square
 from kernelkit.kernels.base import Kernel
+from kernelkit.learning.mercer_range import values_within_range
 from kernelkit.learning.objective import Model, Objective, matrix_of
 from kernelkit.learning.observations import Observations, covering_batches
 from kernelkit.learning.options import Effort, Options
@@ -100,6 +101,9 @@ def learn_kernel(
     if options.effort.restarts:
         descents[0].restart(stages[-1], options.effort)
     learned = descents[0].result(batches[0], outlier_squares, options)
+    if held := values_within_range(resolved, learned.kernel, batches[0], options):
+        options = options._replace(fixed=[*options.fixed, *held])
+        return learn_kernel(kernel.with_params(**held), table, targets, weights, options, report)
     if not options.robust:
         return learned
     outliers = gross_errors(learned.kernel, learned.noise, table, targets, weights, rng)

@@ -15,7 +15,7 @@ from kernelkit.learning.observations import Observations
 from kernelkit.runtime.threads import run_all
 from kernelkit.solvers.likelihood.process import Process
 from kernelkit.solvers.likelihood.quasi_newton import Evaluation
-from kernelkit.tuning.learning import LEARNING_WIDER_PRIOR
+from kernelkit.tuning.learning import LEARNING_SIGNAL_PRICE, LEARNING_WIDER_PRIOR
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -67,7 +67,10 @@ class Model:
 
         def process(batch: Observations) -> Process:
             matrix = matrix_of(kernel, batch, self.free_mean)
-            return Process(matrix, batch.targets, noise / batch.weights, self.free_mean, self.floor)
+            noises = noise / batch.weights
+            return Process(
+                matrix, batch.targets, noises, self.free_mean, self.floor, LEARNING_SIGNAL_PRICE
+            )
 
         processes = for_each(kernel, process, batches)
         repeats, scatter = _repeats_and_scatter(batches, noise)

@@ -115,6 +115,8 @@ def dominant_column(training: Training) -> str | None:
     if not isinstance(bound, BoundRows):
         return None
     for primitive in bound.plan.primitives:
+        if any(hasattr(each, "factors") for each in primitive.view):
+            continue  # each column's share was given or learned
         if primitive.measure in (Metric.SQUARED_DISTANCE, Metric.MANHATTAN):
             table = bound.points.view(primitive.view)
             rows = table.values[:: max(1, len(table) // ADVICE_ROWS)]

@@ -45,6 +45,11 @@ LEARNING_EARLY_PRIOR = 1.5
 #: The prior is this many times as wide for a weight, the noise, a period or an offset.
 LEARNING_WIDER_PRIOR = 3.0
 
+#: The price, in log-likelihood, of the kernel's diagonal over the noise. Under a straight
+#: trend, a kernel grows ever wider and taller for gains that vanish, until rounding spoils the fit:
+#: from a ratio of about 1e10 on 200 rows. At a usual ratio, the price is too small to tell.
+LEARNING_SIGNAL_PRICE = 1e-9
+
 #: The noise starts at this share of the kernel's variance.
 LEARNING_FIRST_NOISE = 0.1
 
@@ -64,6 +69,10 @@ LEARNING_RESTART_LOSS = 0.02
 
 #: The share of batches that are uniform. Being sparser than the rows, they favour long widths.
 LEARNING_UNIFORM_SHARE = 0.25
+
+#: The shares of the way back to its start that are tried for a parameter which has made a formula
+#: indefinite. It overshoots by little, since the noise must make up for what is negative.
+LEARNING_RETREATS = (0.01, 0.04, 0.15, 0.5, 1.0)
 
 #: Neighbours are looked for among at most so many rows, which bounds the time that takes.
 LEARNING_NEIGHBOUR_POOL = 200_000

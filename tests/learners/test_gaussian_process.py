@@ -209,6 +209,21 @@ def test_learning_reaches_scikit_learns_likelihood():
     assert_allclose(ours.noise_, theirs.kernel_.k2.noise_level, rtol=0.05)
 
 
+@pytest.mark.parametrize("kernel", [kk.RBF().per_column(), kk.Matern().per_column()])
+def test_a_straight_trend_does_not_drive_the_kernel_into_rounding(kernel):
+    model = Process(kernel).fit(X, X @ [1, 2, 0] + 0.1 * np.random.default_rng(1).normal(size=150))
+    assert model.converged_
+    assert model.kernel_(X[:1]).item() < 1e10 * model.noise_
+    assert_allclose(model.predict(NEW), NEW @ [1, 2, 0], atol=0.1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_has_learned_to_dominate_is_no_cause_for_a_warning():
+    noisy = np.sin(2 * X[:, 0]) + np.random.default_rng(1).normal(size=150)
+    scales = Process(kk.RBF().per_column()).fit(X, noisy).kernel_.get_params()["scales"]
+    assert scales[0] > 5 * max(scales[1:])
+
+
 def test_what_is_given_stays():
     kernel = 2 * kk.RBF(gamma=0.5)
     assert Process(kernel, learn=False).fit(X, y).kernel_ == kernel

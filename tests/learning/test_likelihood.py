@@ -48,7 +48,8 @@ def test_the_value_is_a_normal_density(free_mean):
         Options(noise=0.3, relative=True),
     ],
 )
-def test_the_gradient_is_the_objectives(options):
+def test_the_gradient_is_the_objectives(options, monkeypatch):
+    monkeypatch.setattr("kernelkit.learning.objective.LEARNING_SIGNAL_PRICE", 0.1)
     rows, weights = np.vstack([X[:50], X[:10]]), np.arange(60.0) % 3
     kernel = kk.RBF().per_column() + kk.Polynomial(degree=2) + kk.Periodic(period=3).on(0)
     targets = np.column_stack([y[:60], X[:60, 2]])

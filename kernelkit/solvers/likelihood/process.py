@@ -34,7 +34,8 @@ class Process:
     """The Cholesky factor of V, which overwrites `matrix`. Raises `LinAlgError` if V has none.
 
     `floor` adds that share of the kernel's variance among the rows to every noise. It keeps the
-    likelihood finite and smooth for targets that have no noise.
+    likelihood finite and smooth for targets that have no noise. `price` adds to the value that
+    multiple of the kernel's mean diagonal over the mean noise, which V's condition grows with.
 
     Attributes
     ----------
@@ -45,11 +46,20 @@ class Process:
     """
 
     def __init__(
-        self, matrix: Floats, targets: Floats, noise: Floats, free_mean: bool, floor: float = 0.0
+        self,
+        matrix: Floats,
+        targets: Floats,
+        noise: Floats,
+        free_mean: bool,
+        floor: float = 0.0,
+        price: float = 0.0,
     ) -> None:
         size, outputs = targets.shape
         self.floor = floor
         self.added_noise = floor * variance_of(matrix, centred=True) if floor else 0.0
+        self.signal = float(matrix.diagonal().mean())
+        self.mean_noise = float(noise.mean()) + self.added_noise or np.inf  # no noise, no price
+        self.signal_price = price / self.mean_noise
         matrix.flat[:: size + 1] += noise + self.added_noise
         lower = panels.factor(matrix.T)
         if lower is None:
@@ -73,7 +83,8 @@ class Process:
     def value(self, variance: float = 1.0) -> float:
         """Minus the log-likelihood."""
         constant = self.count * np.log(2 * np.pi * variance)
-        return float(self.log_determinant + constant + self.squares / variance) / 2
+        twice = float(self.log_determinant + constant + self.squares / variance)
+        return twice / 2 + self.signal_price * self.signal
 
     def slopes(self, variance: float = 1.0) -> Slopes:
         """The derivatives of `value`."""
@@ -82,11 +93,12 @@ class Process:
         precision = matrix.diagonal() - self.along_mean[:, 0] ** 2
         columns = np.hstack([self.solved / np.sqrt(variance), self.along_mean * np.sqrt(outputs)])
         panels.add_outer(matrix, outputs, -1.0, columns)
-        noise = matrix.diagonal() / 2
+        diagonal = matrix.diagonal() / 2 + self.signal_price / size
+        noise = diagonal - self.signal_price * (1 + self.signal / self.mean_noise) / size
         share = self.floor * noise.sum() / size
         if share:
             panels.add_outer(matrix, 1.0, -2 * share / size, np.ones((size, 1)))
-        np.fill_diagonal(matrix, noise + share * (1 - 1 / size))
+        np.fill_diagonal(matrix, diagonal + share * (1 - 1 / size))
         return Slopes(matrix.T, noise, precision)
 
 
