@@ -79,7 +79,6 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         "learn": (True, False),
         "fit_intercept": (True, False),
     }
-    kernel_is_covariance = True
     error_name, cure = "a relative residual", "raise noise or tol"
 
     #: A precomputed matrix is too large to keep, so it leaves only the log-likelihood.
@@ -190,6 +189,15 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         rng = np.random.default_rng(seed_from(random_state))
         draws = np.tensordot(root, rng.standard_normal((*mean.shape, n_samples)), 1)
         return self._shaped(mean[..., None] + draws)
+
+    def learning_settings(self, fixed: list[str]) -> dict[str, Any]:
+        """For `LearnedKernel`: the settings under which it learns all but `fixed` by itself."""
+        of_kernel = [name for name in fixed if name != "noise"]
+        return {
+            "learn": True,
+            "noise": self.noise if "noise" in fixed else "learn",
+            "fixed": (*read_fixed(self.fixed), *of_kernel),
+        }
 
     def load_fit(self, fit: Fields) -> None:
         super().load_fit(fit)

@@ -47,7 +47,11 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
     converged_, n_iter_ : whether `tol` was met, and the number of SMO steps
     """
 
-    parameter_roles: ClassVar[dict[str, str]] = {"C": "cost", "epsilon": "target_unit"}
+    parameter_roles: ClassVar[dict[str, str]] = {
+        "C": "cost",
+        "epsilon": "target_unit",
+        "tol": "target_tolerance",
+    }
     parameter_choices: ClassVar[dict[str, tuple[Any, ...]]] = {
         **SupportVectorMachine.parameter_choices,
         "warm_start": (True, False),

@@ -92,11 +92,15 @@ class Coordinates:
 
 
 def free_names(kernel: Kernel, fixed: Collection[str]) -> list[str]:
-    """The continuous parameters, but for those that are `fixed`, or belong to a part that is."""
+    """The continuous parameters, but for those that are `fixed`, or belong to a part that is.
+
+    A name may also be given as a learner spells it, under "kernel".
+    """
     known = kernel.get_params() | continuous_parameters(kernel)
 
     def covers(given: str, name: str) -> bool:
-        return name == given or name.startswith(f"{given}__")
+        spellings = (f"{name}__", f"kernel__{name}__")
+        return any(each.startswith(f"{given}__") for each in spellings)
 
     for given in fixed:
         if not any(covers(given, name) for name in known):

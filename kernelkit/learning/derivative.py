@@ -25,6 +25,7 @@ from kernelkit.gram.points import Points
 from kernelkit.kernels.algebra import Sum
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.parameters import continuous_parameters, part_names
+from kernelkit.learning.coordinates import plain
 
 #: The step of a difference. It goes down, since a value may sit on an upper limit such as 1.
 _STEP = -1e-7
@@ -86,7 +87,7 @@ class _Term:
             name: self._moved(name, np.array(parameters[name].value, float), _TIE_BREAK * number)
             for number, name in enumerate(names, 1)
         }
-        self.kernel = kernel.with_params(**{n: _plain(v) for n, v in self.values.items()})
+        self.kernel = kernel.with_params(**{n: plain(v) for n, v in self.values.items()})
         self.plan = Plan(self.kernel._lower(()))
         self.links: list[_Link] = []
         self.differenced: list[str] = []
@@ -117,7 +118,7 @@ class _Term:
         value = self.values[name]
         steps = np.zeros(value.size)
         steps[element] = _STEP
-        moved = _plain(self._moved(name, value, steps.reshape(value.shape)))
+        moved = plain(self._moved(name, value, steps.reshape(value.shape)))
         return Plan(self.kernel.with_params(**{name: moved})._lower(()))
 
     def _links_of(self, name: str) -> Iterator[_Link]:
@@ -155,7 +156,3 @@ def _rates(plan: Plan, stepped: Plan) -> tuple[dict[int, float], dict[Any, Float
                 raise _NoChainRuleError
             maps[before] = (coordinates_of(after) - coordinates_of(before)) / _STEP
     return numbers, maps
-
-
-def _plain(value: Floats) -> Any:
-    return tuple(value.tolist()) if value.ndim else float(value)

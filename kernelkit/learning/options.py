@@ -1,6 +1,6 @@
 """The settings of `learn_kernel`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 
@@ -55,6 +55,6 @@ class Options(NamedTuple):
 def read_fixed(fixed: Any) -> list[str]:
     """The names in a user's `fixed`, which may be just one."""
     names = [fixed] if isinstance(fixed, str) else fixed
-    if not isinstance(names, Iterable) or not all(isinstance(name, str) for name in names):
-        raise TypeError(f"fixed must hold names of parameters, not {fixed!r}")
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"fixed must be a list of names of parameters, not {fixed!r}")
     return list(names)

@@ -64,11 +64,9 @@ class KernelLearner(FittedModel, BaseEstimator):  # type: ignore[misc]
     kernel: Kernel
 
     #: How searches treat the learner's own parameters. A "cost" multiplies the loss, a "penalty"
-    #: multiplies ‖f‖², and a "target_unit" is a distance between targets.
+    #: multiplies ‖f‖², and a "target_unit" is a distance between targets. `LearnedKernel` sets
+    #: them too, and scales a "target_tolerance", as SVR's `tol` is, to the targets.
     parameter_roles: ClassVar[dict[str, str]] = {}
-    #: Whether the kernel is the targets' covariance, so that its scale matters and not only its
-    #: ratio to a penalty.
-    kernel_is_covariance: ClassVar[bool] = False
     #: The values that some parameters may have, which `prepare` checks.
     parameter_choices: ClassVar[dict[str, tuple[Any, ...]]] = {}
     #: Learners that differ only in these share work, when they are fitted by `fit_path`. A search

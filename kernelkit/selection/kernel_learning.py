@@ -92,9 +92,14 @@ class LearningWrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self._fitted().predict_log_proba(X)
 
     @_learner_has("predict_interval")  # type: ignore[untyped-decorator]
-    def predict_interval(self, X: Any, **params: Any) -> Any:
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """The fitted regressor's intervals."""
-        return self._fitted().predict_interval(X, **params)
+        return self._fitted().predict_interval(X, coverage)
+
+    @_learner_has("sample_y")  # type: ignore[untyped-decorator]
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Any:
+        """The fitted process's draws."""
+        return self._fitted().sample_y(X, n_samples, random_state)
 
     @_learner_has("decision_function")  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelkit.fields import Fields
-from kernelkit.kernels.validation import NOT_NEGATIVE, checked
+from kernelkit.kernels.validation import NOT_NEGATIVE, POSITIVE, checked, is_number
 from kernelkit.learning.learn import Learned, learn_kernel
 from kernelkit.learning.observations import indicators
 from kernelkit.learning.options import Effort, Options, read_fixed
@@ -80,18 +80,15 @@ class LearnedKernel(LearningWrapper):
         fit.take("_converged", bool)
 
     def _learn(self, examples: Examples, report: Report) -> Lesson:
-        learner, options = self.learner, self._options(is_regression=examples.classes is None)
-        if learner.kernel_is_covariance:
-            options = options._replace(relative=False, robust=False)
-            targets, unit = examples.targets, None
-        elif examples.classes is None:
+        options = self._options(is_regression=examples.classes is None)
+        if examples.classes is None:
             targets, units = robustly_standardized(examples.targets, examples.weights)
             unit = float(units.mean())
         else:
             labels = examples.targets.clip(min=0)  # a class with no weight has no position
             targets, unit = indicators(labels, np.random.default_rng(options.seed)), None
         learned = learn_kernel(
-            learner.kernel, examples.source, targets, examples.weights, options, report
+            self.learner.kernel, examples.source, targets, examples.weights, options, report
         )
         if not learned.converged:
             advice.warn(
@@ -99,26 +96,39 @@ class LearnedKernel(LearningWrapper):
                 "from its kernel_, or fix some parameters",
                 ConvergenceWarning,
             )
-        values = _by_role(learned, unit)
-        settings: dict[str, Any] = {"kernel": learned.kernel}
-        for name, role in learner.parameter_roles.items():
-            if role in values and name not in read_fixed(self.fixed):
-                settings[name] = values[role]
         attributes = {
             "outliers_": learned.outliers,
             "n_iter_": learned.steps,
             "_converged": learned.converged,
         }
+        settings = self._settings(learned, examples, unit)
         return Lesson(settings, attributes, left_out=learned.outliers)
+
+    def _settings(self, learned: Learned, examples: Examples, unit: float | None) -> dict[str, Any]:
+        """The learner's parameters. One that can learn by itself is only spared wrong targets."""
+        learner, fixed = self.learner, read_fixed(self.fixed)
+        if hasattr(learner, "learning_settings"):
+            return dict(learner.learning_settings(fixed))
+        values = _by_role(learned, unit)
+        settings: dict[str, Any] = {"kernel": learned.kernel}
+        for name, role in learner.parameter_roles.items():
+            if name in fixed:
+                continue
+            if role in values:
+                settings[name] = values[role]
+            elif role == "target_tolerance" and unit is not None:
+                tolerance = checked(getattr(learner, name), name, POSITIVE)
+                settings[name] = tolerance * unit / _tolerance_unit(examples, learned)
+        return settings
 
     def _options(self, is_regression: bool) -> Options:
         fixed, own = read_fixed(self.fixed), self.learner.get_params(deep=False)
         noise = None
         for name in fixed:
-            if self.learner.parameter_roles.get(name) == "penalty":
+            if self.learner.parameter_roles.get(name) == "penalty" and is_number(own[name]):
                 noise = checked(own[name], name, NOT_NEGATIVE)
         return Options(
-            fixed=[name.removeprefix("kernel__") for name in fixed if name not in own],
+            fixed=[name for name in fixed if name == "kernel" or name not in own],
             noise=noise,
             relative=True,
             prior=LEARNED_PRIOR,
@@ -145,3 +155,10 @@ def _by_role(learned: Learned, unit: float | None) -> dict[str, float]:
         "cost": unit * 2**0.5 * deviation / noise,
         "target_unit": unit * LEARNED_TARGET_UNIT * deviation,
     }
+
+
+def _tolerance_unit(examples: Examples, learned: Learned) -> float:
+    """A learner takes its tolerance in the targets' own unit, or in their range if that is less."""
+    kept = examples.weights > 0
+    kept[learned.outliers] = False
+    return min(1.0, float(np.ptp(examples.targets[kept]))) or 1.0

@@ -71,6 +71,13 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+def test_a_precomputed_matrix_gives_probabilities_that_follow_the_decision_values():
+    """What `check_decision_proba_consistency` asks, on a matrix that is square."""
+    model = kk.KernelLogisticRegression(kk.Precomputed()).fit(COMPOUND(X), y)
+    decisions, probabilities = output(model, COMPOUND(X)), model.predict_proba(COMPOUND(X))
+    assert_close(probabilities[:, 1], 1 / (1 + np.exp(-decisions)), 1e-12)
+
+
 @each_learner
 def test_kernel_defaults_to_rbf_and_is_resolved_by_fit(learner):
     model = learner().fit(X, y)

@@ -1,5 +1,6 @@
 """`LearnedKernel`."""
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,7 +69,7 @@ def test_given_widths_that_are_far_off_are_no_trap(kernel):
     assert model.score(1e5 * NEW[:, :2], truth(NEW)) > 0.98
 
 
-@pytest.mark.parametrize("learner", [kk.KernelRidge, kk.SVR])
+@pytest.mark.parametrize("learner", [kk.KernelRidge, kk.SVR, kk.GaussianProcessRegressor])
 @pytest.mark.parametrize(
     ("errors", "gross", "least"), [([1e3, -50, 1e200], 3, 0.99), ([4, -4, 3, 5], 0, 0.96)]
 )
@@ -174,9 +175,7 @@ def test_the_search_takes_it():
     assert list(search.best_params_) == ["learner__alpha"]
 
 
-@pytest.mark.parametrize(
-    "learner", [KernelFisher, kk.KernelLogisticRegression, kk.GaussianProcessRegressor]
-)
+@pytest.mark.parametrize("learner", [KernelFisher, kk.KernelLogisticRegression])
 def test_any_learner_is_served_through_its_roles(learner):
     model = kk.LearnedKernel(learner(KERNEL)).fit(X, np.sign(y))
     assert np.mean(np.sign(model.predict(NEW)) == np.sign(truth(NEW))) > 0.93
@@ -200,3 +199,46 @@ def test_routed_weights_reach_the_learning():
         learner = kk.KernelRidge(KERNEL).set_fit_request(sample_weight="exposure")
         model = kk.LearnedKernel(learner).fit(X[:100], target, exposure=weights)
     assert_allclose(model.predict(NEW), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_svrs_tolerance_follows_the_targets_unit(unit):
+    model = kk.LearnedKernel(kk.SVR(KERNEL))
+    usual = model.fit(X[:150, :3], y[:150]).predict(NEW[:, :3])
+    model.fit(X[:150, :3], unit * (y[:150] + 1000))
+    assert model.converged_
+    assert_allclose(model.predict(NEW[:, :3]) / unit - 1000, usual, atol=5e-3)
+
+
+def test_a_process_keeps_what_either_of_them_fixes():
+    kernel = kk.RBF(gamma=0.01) + kk.Matern(length_scale=2.0)
+    process = kk.GaussianProcessRegressor(kernel, noise=0.5, fixed=["kernel__matern"])
+    model = kk.LearnedKernel(process, ["rbf__gamma", "noise"]).fit(X[:80, :2], y[:80])
+    found = model.kernel_.get_params()
+    assert (found["rbf__gamma"], found["matern__length_scale"]) == (0.01, 2.0)
+    assert model.estimator_.noise_ == 0.5
+    assert model.sample_y(NEW[:4, :2], 3).shape == (4, 3)
+
+
+def test_the_whole_kernel_can_be_fixed():
+    model = kk.LearnedKernel(kk.KernelRidge(kk.RBF(gamma=0.01)), ["kernel"]).fit(X[:80], y[:80])
+    assert model.kernel_ == kk.RBF(gamma=0.01)
+    with pytest.raises(TypeError, match="list of names"):
+        model.set_params(fixed=iter(["gamma"])).fit(X[:80], y[:80])
+
+
+@attrs.frozen(kw_only=True)
+class PoweredExponential(kk.DistanceKernel):
+    width: float = 1.0
+    power: float = 1.5
+
+    def formula(self, squared_distance):
+        return np.exp(-((np.sqrt(squared_distance) / self.width) ** self.power))
+
+
+@pytest.mark.parametrize("kernel", [PoweredExponential(), PoweredExponential().per_column()])
+def test_a_formula_is_learned_within_the_range_where_it_is_a_kernel(kernel):
+    for model in (kk.LearnedKernel(kk.KernelRidge(kernel)), kk.GaussianProcessRegressor(kernel)):
+        model.fit(X[:150, :3], y[:150])
+        assert 1.9 < model.kernel_.get_params()["power"] <= 2
+        assert model.score(NEW[:, :3], truth(NEW)) > 0.9
