@@ -61,6 +61,14 @@ def category_keys(table: Table, position: int) -> Any:
     return _keys(table.other[position].tolist())
 
 
+def all_category_keys(table: Table) -> Any:
+    """The `category_keys` of all columns, side by side."""
+    keys = _number_keys(as_dense(table.values))
+    for position in table.other:
+        keys[:, position] = category_keys(table, position)
+    return keys
+
+
 def refuse_inexact(table: Table) -> None:
     """Refuse numbers that are too large to stand for categories."""
     advice = "float64 can't tell such categories apart; pass them as strings"
@@ -162,13 +170,13 @@ def _is_plain(value: Any) -> bool:
 
 def _keys(values: list[Any]) -> Any:
     try:
-        keys = {value: _key(value) for value in dict.fromkeys(values)}
+        keys = {value: category_key(value) for value in dict.fromkeys(values)}
     except TypeError:  # lists and the like can't be hashed
-        return np.fromiter(map(_key, values), dtype=np.uint64, count=len(values))
+        return np.fromiter(map(category_key, values), dtype=np.uint64, count=len(values))
     return np.fromiter(map(keys.__getitem__, values), dtype=np.uint64, count=len(values))
 
 
-def _key(value: Any) -> Any:
+def category_key(value: Any) -> Any:
     """Saved models refer to these keys, so those of plain values must never change."""
     if isinstance(value, str):
         text = "1" + value

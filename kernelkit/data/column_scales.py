@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.data.categories import SameKinds, category_keys, mix, refuse_inexact
+from kernelkit.data.categories import SameKinds, all_category_keys, mix, refuse_inexact
 from kernelkit.data.table import Table, as_dense
 from kernelkit.data.transforms import RelativeMap, Rescale, Select, Stretch
 
@@ -111,10 +111,10 @@ class Mismatches(RelativeMap):
         if not len(positions):
             return Table(np.zeros((len(table), 2)), row_ids=table.row_ids)
         own = _select(table, positions)
-        if reference is not table:
+        if reference is not table and (own.other or reference.other):
             SameKinds()(own, _select(reference, positions))
         refuse_inexact(own)
-        keys = np.stack([category_keys(own, place) for place in range(own.width)], axis=1)
+        keys = all_category_keys(own)
         weights = np.broadcast_to(self._weights(positions), keys.shape)
         return Table(np.hstack([_as_floats(keys), weights]), row_ids=table.row_ids)
 

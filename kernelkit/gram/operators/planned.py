@@ -65,7 +65,7 @@ def pairwise(measure: Metric | Opaque, x: Matrix, y: Matrix) -> Floats:
     x, y = as_dense(x), as_dense(y)
     if measure is Metric.MISMATCH:
         half = x.shape[1] // 2
-        return sum(x[0, half + k] * (x[:, [k]] != y[:, k]) for k in range(half))  # type: ignore[no-any-return]
+        return np.einsum("ijk,k->ij", x[:, None, :half] != y[:, :half], x[0, half:])  # type: ignore[no-any-return]
     if measure is Metric.SQUARED_DISTANCE or measure is Metric.MANHATTAN:
         distances: Floats = cdist(
             x, y, "cityblock" if measure is Metric.MANHATTAN else "sqeuclidean"
