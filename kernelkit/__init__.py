@@ -24,6 +24,9 @@ from kernelkit.selection.learned import LearnedKernel
 from kernelkit.selection.multiple import MultipleKernel
 from kernelkit.selection.search import KernelSearchCV
 from kernelkit.storage.files import load, save
+from kernelkit.tables.classifier import KernelClassifier
+from kernelkit.tables.kernel import table_kernel
+from kernelkit.tables.regressor import KernelRegressor
 
 __version__ = "0.2.0"
 
@@ -40,8 +43,10 @@ __all__ = [
     "GaussianProcessRegressor",
     "Intersection",
     "Kernel",
+    "KernelClassifier",
     "KernelLogisticRegression",
     "KernelPCA",
+    "KernelRegressor",
     "KernelRidge",
     "KernelSearchCV",
     "Laplacian",
@@ -69,6 +74,7 @@ __all__ = [
     "check_mercer",
     "load",
     "save",
+    "table_kernel",
 ]
 
 

@@ -47,6 +47,11 @@ RESULTS = {
         "Test accuracy": (0.873, 0.01),
         "Largest gap between summed shares and decision value": "0.000000",
     },
+    "raw_table": {
+        "Test R^2": (0.96, 0.01),
+        "Share inside the 90% intervals": (0.9, 0.04),
+        "Columns that matter most": "area, district, remark",
+    },
     "strings": {
         "Spectrum test accuracy": (0.920, 0.02),
         "Subsequence test accuracy": (1.0, 0.01),

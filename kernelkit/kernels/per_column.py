@@ -165,7 +165,8 @@ def _scaled(primitive: Primitive, before: View) -> Any:
         return 1 - Primitive(Metric.MISMATCH, (*before, shares))()
     count = next((k for k, each in enumerate(rest) if not isinstance(each, Select)), len(rest))
     scales = attrs.evolve(placeholder, selections=tuple(rest[:count]))
-    for_distance = count == len(rest) and primitive.measure in _POWERS
+    only_mixes = all(hasattr(each, "mixes_numbers") for each in rest[count:])
+    for_distance = only_mixes and primitive.measure in _POWERS
     view = (*before, ScaledNumbers(scales, for_distance), *rest[count:])
     numbers = Primitive(primitive.measure, view)()
     if not (for_distance and scales.categories):

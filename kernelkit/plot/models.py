@@ -17,6 +17,7 @@ from kernelkit.arrays import Floats, Indices, Mask
 from kernelkit.data.read import align, read_table
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
+from kernelkit.model.fitted import FittedModel
 from kernelkit.model.learner import KernelLearner
 from kernelkit.runtime.sklearn_internals import take_rows
 
@@ -45,6 +46,8 @@ class Fitted:
                 raise ValueError(f"{caller} needs a fitted model, and this search has refit=False")
             elif hasattr(model, "best_estimator_"):
                 model = model.best_estimator_
+            elif isinstance(model, FittedModel) and hasattr(model, method):
+                return cls(tuple(steps), model)  # its outputs may differ from its `estimator_`'s
             elif hasattr(model, "kernel_") and hasattr(getattr(model, "estimator_", None), method):
                 model = model.estimator_
             elif hasattr(model, method):
@@ -87,6 +90,8 @@ class Fitted:
             return range(table.width)
         seen = self._aligned(table)
         used = kernel._columns_used(seen, as_numbers)
+        if as_numbers and hasattr(kernel, "number_columns"):  # it reads them, but requires nothing
+            used = set(seen.positions(kernel.number_columns))
         if used is None and (table.names is None or table.names == seen.names):
             return range(table.width)
         positions = range(seen.width) if used is None else sorted(used)

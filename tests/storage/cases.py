@@ -89,6 +89,7 @@ NUMERIC = (
 )
 SUM = kk.RBF().on(0) + kk.Linear().on(1, 2)
 PER_COLUMN = kk.Matern().on("age", "income", "city").per_column()
+TABLE = kk.table_kernel(pd.concat([data("frame")[0]] * 50))  # enough rows to mix the numbers
 SEASONAL = (kk.Linear() + kk.Periodic(period=12)).standardized()
 SIGMOID = kk.Sigmoid(gamma=1.5, coef0=-1)
 
@@ -153,6 +154,9 @@ CASES = {
     "pca_rank": (kk.KernelPCA(rank=6), "sparse", None),
     "pca_clipped": (kk.KernelPCA(SIGMOID, indefinite="clip"), "dense", None),
     "nystroem": (kk.Nystroem(MIXED, rank=4).set_output(transform="pandas"), "frame", None),
+    "table_kernel": (TABLE, "frame", None),
+    "table_regressor": (kk.KernelRegressor(), "frame", "number"),
+    "table_classifier": (kk.KernelClassifier(), "frame", "three"),
     "multiple": (kk.MultipleKernel(kk.SVC(SUM)), "dense", "two"),
     "per_column": (kk.RBF().per_column([1, 2, 3], categories=[2]), "dense", None),
     "learned": (kk.LearnedKernel(kk.KernelRidge(PER_COLUMN), ["alpha"]), "frame", "number"),

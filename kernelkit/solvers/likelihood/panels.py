@@ -56,6 +56,19 @@ def inverse(lower: Floats) -> Floats:
     return result
 
 
+def inverse_diagonal(lower: Floats) -> Floats:
+    """The diagonal of (LLᵀ)⁻¹, in half the time of the whole and without its memory."""
+
+    def solve(span: slice) -> Any:
+        rest = lower[span.start :, span.start :]
+        panel = np.eye(len(rest), span.stop - span.start, order="F")
+        arguments = (*panel.shape, 1.0, rest, len(lower), panel, len(rest))
+        _call("blas", "dtrsm", b"L", b"L", b"N", b"N", *arguments)
+        return np.einsum("ij,ij->j", panel, panel)
+
+    return np.concatenate(run_all(solve, spans(len(lower), LIKELIHOOD_PANEL)))
+
+
 def add_outer(lower: Floats, keep: float, weight: float, columns: Floats) -> None:
     """Overwrite the lower triangle of a matrix M with that of keep · M + weight · AAᵀ."""
     A, size = np.asfortranarray(columns, np.float64), len(lower)

@@ -1,0 +1,65 @@
+"""The rows that a raw-table learner counts as observations."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelkit.arrays import Floats, Indices
+from kernelkit.data.distinct import group_rows
+from kernelkit.data.table import Table
+from kernelkit.tuning.tables import TABLE_CHANCE_REPEATS, TABLE_MOST_REPEATED_ROWS
+
+
+class Rows(NamedTuple):
+    """Rows in a random order that depends only on their content, so any first few are a sample.
+
+    Attributes
+    ----------
+    table : what the kernel reads. Its `origins` are positions in the user's input.
+    targets : a number or the position of a class for each row
+    weights : how precise each row is. Their mean is 1.
+    """
+
+    table: Table
+    targets: Any
+    weights: Floats
+
+    @classmethod
+    def of(cls, table: Table, targets: Any, weights: Floats, rng: Any) -> "Rows":
+        """Treat a whole weight as so many copies, and count copies only if they arose by chance.
+
+        A row that is left out must not be predicted from a copy of itself. But among few possible
+        rows, equal ones are observations in their own right: they show that by their targets,
+        which then often differ.
+        """
+        groups = group_rows(table, weights, np.unique(targets, return_inverse=True)[1])
+        if (weights % 1).any():
+            chosen = groups.members[np.argsort(groups.group_of, kind="stable")]
+            own = weights[chosen]
+        else:
+            equal_rows = group_rows(table.take(groups.leaders), groups.weights)
+            disagreeing = (np.bincount(equal_rows.group_of) > 1).sum()
+            repeated = (equal_rows.weights > groups.weights.min()).sum()
+            copies = np.ones(len(groups.leaders), dtype=np.intp)
+            if disagreeing > TABLE_CHANCE_REPEATS * repeated:
+                unit = max(1.0, weights.sum() / max(TABLE_MOST_REPEATED_ROWS, len(weights)))
+                copies = np.ceil(groups.weights / unit).astype(np.intp)
+            chosen, own = groups.leaders.repeat(copies), (groups.weights / copies).repeat(copies)
+        if len(chosen) < 2:
+            raise ValueError("learning needs at least two different rows, but there is 1 sample")
+        order = rng.permutation(len(chosen))
+        chosen, own = chosen[order], own[order] / own.max()
+        return cls(table.take(chosen), targets[chosen], own / own.mean())
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self.weights)
+
+    def take(self, rows: Indices) -> "Rows":
+        """Some of the rows."""
+        return Rows(self.table.take(rows), self.targets[rows], self.weights[rows])
+
+    def first(self, count: int) -> "Rows":
+        """A sample of at most so many rows."""
+        return self if count >= self.size else self.take(np.arange(count))
