@@ -17,6 +17,7 @@ from tests.benchmarks import (
     logistic_cases,
     pca_cases,
     process_cases,
+    raw_table_cases,
     ridge_cases,
     scale_cases,
     selection_cases,
@@ -37,6 +38,7 @@ MODULES = (
     gram_cases,
     table_cases,
     uncertainty_cases,
+    raw_table_cases,
     scale_cases,
     process_cases,
 )
@@ -46,6 +48,8 @@ PACKAGES = (
     "scikit-learn-intelex",
     "himalaya",
     "GPy",
+    "catboost",
+    "lightgbm",
     "numpy",
     "scipy",
     "numba",
@@ -102,6 +106,13 @@ def run_group(group, cases, rounds):
                 ratios.setdefault(name, []).append(seconds / result.seconds)
         means = (f"{statistics.geometric_mean(each):.1f}× {name}" for name, each in ratios.items())
         print(f"\nGeometric means: {', '.join(means)}.")
+    if losses := [result.loss_ratio for result in results if result.loss_ratio]:
+        seconds = 1 / statistics.geometric_mean(result.ratio for result in results)
+        print(
+            f"\nIn the geometric mean, {statistics.geometric_mean(losses):.3f} of the peer's loss "
+            f"in {seconds:.2f} of its time. Less loss on {sum(each < 1 for each in losses)} of "
+            f"{len(losses)}, and at most {max(losses):.3f} of it."
+        )
 
 
 def duration(seconds):

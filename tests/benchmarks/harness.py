@@ -22,6 +22,7 @@ class Contest(NamedTuple):
     peers: dict[str, Callable[[], Any]]
     judge: Callable[[Any, Any], str]
     traced: bool = True  # whether its memory is ours to trace
+    loss_ratio: Callable[[Any, Any], float] | None = None  # our test loss over the first peer's
 
 
 class Sampled(NamedTuple):
@@ -55,6 +56,7 @@ class Result(NamedTuple):
     peer_seconds: dict[str, float]
     quality: str
     peak_bytes: int
+    loss_ratio: float | None
 
     @property
     def ratio(self):
@@ -72,6 +74,7 @@ def run(case, rounds):
     first = {name: _time(call) for name, call in contestants.items()}
     ours, theirs, *_ = [*(result for _, result in first.values()), None]
     quality = contest.judge(ours, theirs)
+    loss_ratio = contest.loss_ratio and contest.loss_ratio(ours, theirs)
     times = {name: [seconds] for name, (seconds, _) in first.items()}
     del first, ours, theirs, _  # so that every contestant finds the same free memory
     for _ in range(rounds if contest.peers else 0):
@@ -81,7 +84,7 @@ def run(case, rounds):
     medians = {name: statistics.median(each[1:] or each) for name, each in times.items()}
     seconds = medians.pop("kernelkit")
     peak = peak_bytes(contest.ours) if contest.peers and contest.traced else 0
-    return Result(case.group, case.name, seconds, medians, quality, peak)
+    return Result(case.group, case.name, seconds, medians, quality, peak, loss_ratio)
 
 
 def _time(call):
