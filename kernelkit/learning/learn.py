@@ -21,7 +21,7 @@ from kernelkit.learning.objective import Model, Objective, matrix_of
 from kernelkit.learning.observations import Observations, covering_batches
 from kernelkit.learning.options import Effort, Options
 from kernelkit.learning.start import starting_models
-from kernelkit.learning.wrong_targets import gross_errors, mended
+from kernelkit.learning.wrong_targets import Corrections, gross_errors, mended
 from kernelkit.runtime.memory import working_bytes
 from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import team
@@ -57,11 +57,16 @@ class Learned(NamedTuple):
     kernel: Kernel
     noise: float
     variance: float
-    outlier_noise: float
     usual_weight: float
     converged: bool
     steps: int
+    outlier_noise: float = 0.0
     outliers: Indices = np.zeros(0, dtype=np.intp)
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation of the noise in a usual row, in the targets' unit."""
+        return math.sqrt(self.variance * self.noise / self.usual_weight)
 
 
 @team()
@@ -87,12 +92,11 @@ def learn_kernel(
         stages.insert(0, stages[0]._replace(is_last=False, progress=(0.0, 0.3)))
     models = starting_models(kernel, resolved, sample, options)
     descents = [_Descent(model, QuasiNewton(np.zeros(model.size))) for model in models]
-    outlier_squares = 0.0
     for stage in stages:
         rows = covering_batches(descents[0].kernel, observed.table, stage.size, stage.batches, rng)
-        batches = [observed.take(each) for each in rows]
+        batches = given = [observed.take(each) for each in rows]
         if options.robust:
-            batches, outlier_squares = mended(descents[0].kernel, descents[0].noise, batches)
+            batches = mended(descents[0].kernel, descents[0].noise, given)
         for descent in descents:
             descent.run(stage, batches, options, report)
         if descents[-1].value < descents[0].value - LEARNING_OTHER_START_GAIN:
@@ -100,14 +104,17 @@ def learn_kernel(
         del descents[1:]
     if options.effort.restarts:
         descents[0].restart(stages[-1], options.effort)
-    learned = descents[0].result(batches[0], outlier_squares, options)
+    learned = descents[0].result(batches[0], options)
     if held := values_within_range(resolved, learned.kernel, batches[0], options):
         options = options._replace(fixed=[*options.fixed, *held])
         return learn_kernel(kernel.with_params(**held), table, targets, weights, options, report)
     if not options.robust:
         return learned
-    outliers = gross_errors(learned.kernel, learned.noise, table, targets, weights, rng)
-    return learned._replace(outliers=outliers)
+    corrections = Corrections.of(given, batches)
+    gap = corrections.gap(learned.deviation)
+    outliers = gross_errors(learned.kernel, learned.noise, table, targets, weights, gap, rng)
+    added = corrections.mean_square(table.origins[outliers]) / learned.variance
+    return learned._replace(outlier_noise=added, outliers=outliers)
 
 
 class _Stage(NamedTuple):
@@ -210,7 +217,7 @@ class _Descent:
             "the kernel can't be learned, since its matrix plus the noise is not positive definite"
         )
 
-    def result(self, batch: Observations, outlier_squares: float, options: Options) -> Learned:
+    def result(self, batch: Observations, options: Options) -> Learned:
         """The lowest point, in the scale that the options ask for."""
         fit = self.objective.best
         assert fit is not None
@@ -227,7 +234,6 @@ class _Descent:
             kernel,
             noise=fit.noise * factor,
             variance=fit.variance / factor,
-            outlier_noise=outlier_squares / fit.variance * factor,
             usual_weight=batch.usual_weight,
             converged=self.converged,
             steps=self.method.steps,

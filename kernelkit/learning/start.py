@@ -65,8 +65,8 @@ def starting_models(
         return _with_best_periods(first, sample)
 
     starts = [resolved if _is_weighted(resolved) else equalised(resolved)]
-    other = _with_usual_widths(given, resolved, names, sample)
-    if (other := equalised(other)) != starts[0]:
+    other = equalised(_with_usual_widths(given, resolved, names, sample))
+    if other != starts[0]:
         starts.append(other)
     return [model(kernel) for kernel in starts]
 
@@ -130,7 +130,8 @@ def _with_usual_widths(
     """
     rows = sample.table
     parameters = continuous_parameters(given)
-    chosen = {n: p.role for n in names if not isinstance((p := parameters[n]).value, str | None)}
+    given_names = [name for name in names if not isinstance(parameters[name].value, str | None)]
+    chosen = {name: parameters[name].role for name in given_names}
     scales = {name: None for name, role in chosen.items() if role == "column_scales"}
     widths = {name: role for name, role in chosen.items() if role in ("width", "inverse_width")}
     if not (scales or widths):
@@ -145,8 +146,9 @@ def _with_usual_widths(
             continue
         primitive, value = primitives[0], np.array(parameters[name].value)
         is_squared = primitive.measure in (Metric.SQUARED_DISTANCE, Metric.PRODUCT)
-        power = -1.0 if role == "inverse_width" else 0.5 if is_squared else 1.0
-        if hasattr(primitive.view[-1:] and primitive.view[-1], "factors") and value.ndim:
+        width_power = 0.5 if is_squared else 1.0
+        power = -1.0 if role == "inverse_width" else width_power
+        if value.ndim and primitive.view and hasattr(primitive.view[-1], "factors"):
             columns, _, variances = column_moments(Points(rows).features(primitive))
             value[columns] *= np.where(variances > 0, variances * len(value), 1.0) ** power
         elif not value.ndim:

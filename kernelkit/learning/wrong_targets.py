@@ -1,6 +1,6 @@
 """Keeping a few wrong targets from deciding a kernel, or the fit that follows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,11 @@ from kernelkit.runtime.threads import spans
 from kernelkit.solvers.likelihood.outliers import without_outliers
 from kernelkit.solvers.likelihood.process import variance_of
 from kernelkit.tuning.learning import (
+    LEARNING_APART_LEAN,
+    LEARNING_APART_SHARE,
+    LEARNING_APART_SIZE,
+    LEARNING_APART_TAIL,
+    LEARNING_ERROR_GAP,
     LEARNING_GROSS_ERROR,
     LEARNING_HEAVY_TAIL,
     LEARNING_LEAST_JUDGING_NOISE,
@@ -37,26 +42,61 @@ def robustly_standardized(targets: Floats, weights: Floats) -> tuple[Floats, Flo
         return (centred / units).clip(-_FARTHEST, _FARTHEST), units
 
 
-def mended(
-    kernel: Kernel, noise: float, batches: list[Observations]
-) -> tuple[list[Observations], float]:
-    """The batches with wrong targets replaced, and the weighted mean square of the corrections.
+def mended(kernel: Kernel, noise: float, batches: list[Observations]) -> list[Observations]:
+    """The batches, with wrong targets replaced."""
+    return for_each(kernel, lambda batch: _mended(kernel, noise, batch), batches)
 
-    The targets are robustly standardised. Gross errors are left out of that mean.
-    """
-    results = for_each(kernel, lambda batch: _mended(kernel, noise, batch), batches)
-    squares = []
-    for old, new in zip(batches, results, strict=True):
-        errors = np.where(_is_gross(old.targets, new.targets), 0.0, old.targets - new.targets)
-        squares.append(old.weights @ np.square(errors) / old.size)
-    return results, float(np.mean(squares))
+
+class Corrections(NamedTuple):
+    """The rows of some batches: their positions in X, their weights, and both their targets."""
+
+    origins: Indices
+    weights: Floats
+    given: Floats
+    replaced: Floats
+
+    @classmethod
+    def of(cls, given: list[Observations], replaced: list[Observations]) -> "Corrections":
+        """From the batches before and after they were `mended`."""
+        return cls(
+            origins=np.concatenate([batch.table.origins for batch in given]),
+            weights=np.concatenate([batch.weights for batch in given]),
+            given=np.vstack([batch.targets for batch in given]),
+            replaced=np.vstack([batch.targets for batch in replaced]),
+        )
+
+    def gap(self, deviation: float) -> float:
+        """A size past which a few errors stand apart from the rest, as no tail does; or infinity.
+
+        `deviation` is that of the noise.
+        """
+        errors, usual = np.abs(self.given - self.replaced), OUTLIER_RESIDUAL * deviation
+        sizes = np.append(usual, np.sort(errors[errors > usual]))
+        below, above = sizes[:-1], sizes[1:]
+        bounds = np.maximum(1.0, LEARNING_ERROR_GAP * below)
+        are_few = np.arange(len(above), 0, -1) <= LEARNING_APART_SHARE * errors.size
+        rest_is_light = below < max(1.0, 2 * usual)
+        return float(bounds[(above > bounds) & are_few & rest_is_light].min(initial=np.inf))
+
+    def mean_square(self, left_out: Indices) -> float:
+        """That of the weighted corrections, but for gross errors and the origins `left_out`."""
+        is_gone = np.isin(self.origins, left_out)[:, None] | _is_gross(self.given, self.replaced)
+        errors = np.where(is_gone, 0.0, self.given - self.replaced)
+        return float(np.mean(self.weights[:, None] * np.square(errors)))
 
 
 def gross_errors(
-    kernel: Kernel, noise: float, table: Table, targets: Floats, weights: Floats, rng: Any
+    kernel: Kernel,
+    noise: float,
+    table: Table,
+    targets: Floats,
+    weights: Floats,
+    gap: float,
+    rng: Any,
 ) -> Indices:
     """The rows whose robustly standardised targets are extreme, and far from their prediction."""
-    is_extreme = (np.abs(targets) > LEARNING_GROSS_ERROR).any(axis=1) & (weights > 0)
+    least = LEARNING_APART_SIZE if np.isfinite(gap) else LEARNING_GROSS_ERROR
+    is_extreme = (np.abs(targets) > least).any(axis=1) & (weights > 0)
     if not is_extreme.any():
         return np.flatnonzero(is_extreme)
     # Copies of a row are one witness, but rows that differ only in their targets stay apart.
@@ -72,16 +112,21 @@ def gross_errors(
     for span in spans(len(suspects), LEARNING_WITNESS_ROWS // 20):
         own = suspects[span]
         batch = rows.take(np.concatenate([own, others]))
-        is_gross = _is_gross(batch.targets, _mended(kernel, noise, batch).targets)
+        is_gross = _is_gross(batch.targets, _mended(kernel, noise, batch).targets, gap)
         found.append(own[is_gross[: len(own)].any(axis=1)])
     return groups.members[np.isin(groups.group_of, np.concatenate(found))]
 
 
-def _is_gross(given: Floats, predicted: Floats) -> Mask:
-    """Extreme, and far from the prediction. In a heavy tail, that leans the same way."""
-    is_far = np.minimum(np.abs(given), np.abs(given - predicted)) > LEARNING_GROSS_ERROR
-    is_borne_out = np.abs(given) < LEARNING_HEAVY_TAIL * np.sign(given) * predicted
-    return is_far & ~is_borne_out  # type: ignore[no-any-return]
+def _is_gross(given: Floats, predicted: Floats, gap: float = np.inf) -> Mask:
+    """Extreme, and far from the prediction. In a heavy tail, that leans the same way.
+
+    Less is enough for an error past the `gap`.
+    """
+    size, error, lean = np.abs(given), np.abs(given - predicted), np.sign(given) * predicted
+    is_far = (np.minimum(size, error) > LEARNING_GROSS_ERROR) & (size >= LEARNING_HEAVY_TAIL * lean)
+    is_unforeseen = (lean < LEARNING_APART_LEAN) | (size > LEARNING_APART_TAIL * lean)
+    is_apart = (size > LEARNING_APART_SIZE) & (error > gap) & is_unforeseen
+    return is_far | is_apart  # type: ignore[no-any-return]
 
 
 def _mended(kernel: Kernel, noise: float, batch: Observations) -> Observations:

@@ -149,7 +149,7 @@ def _by_role(learned: Learned, unit: float | None) -> dict[str, float]:
     penalty = noise + learned.outlier_noise
     if unit is None:
         return {"penalty": penalty, "cost": LEARNED_CLASS_COST / noise}
-    deviation = (learned.variance * noise / learned.usual_weight) ** 0.5
+    deviation = learned._replace(noise=noise).deviation
     return {
         "penalty": penalty,
         "cost": unit * 2**0.5 * deviation / noise,

@@ -87,6 +87,16 @@ LEARNING_GROSS_ERROR = 10.0
 #: A target that is under so many times its prediction, both from the median, is no gross error.
 LEARNING_HEAVY_TAIL = 10.0
 
+#: If the errors have a gap of this factor, with at most SHARE of the targets above it, those are
+#: mistakes and no tail. A gross one then needs to be only SIZE deviations from the median, unless
+#: its prediction is LEAN deviations the same way and over 1 / TAIL of it. Kept, 2% of targets that
+#: were 8 deviations off took R² from 0.996 to 0.84.
+LEARNING_ERROR_GAP = 2.5
+LEARNING_APART_SHARE = 0.04
+LEARNING_APART_SIZE = 3.0
+LEARNING_APART_LEAN = 2.5
+LEARNING_APART_TAIL = 6.0
+
 #: Targets are judged under the noise learned so far, but no less than this share of the kernel's
 #: variance, so that the inverse keeps its digits.
 LEARNING_LEAST_JUDGING_NOISE = 1e-6

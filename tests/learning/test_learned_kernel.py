@@ -71,7 +71,8 @@ def test_given_widths_that_are_far_off_are_no_trap(kernel):
 
 @pytest.mark.parametrize("learner", [kk.KernelRidge, kk.SVR, kk.GaussianProcessRegressor])
 @pytest.mark.parametrize(
-    ("errors", "gross", "least"), [([1e3, -50, 1e200], 3, 0.99), ([4, -4, 3, 5], 0, 0.96)]
+    ("errors", "gross", "least"),
+    [([1e3, -50, 1e200], 3, 0.99), ([9, 8, -9, 10, 9], 5, 0.99), ([2, -2, 1, 1.5], 0, 0.98)],
 )
 def test_a_few_wrong_targets_do_not_ruin_it(learner, errors, gross, least):
     target = y.copy()
@@ -242,3 +243,8 @@ def test_a_formula_is_learned_within_the_range_where_it_is_a_kernel(kernel):
         model.fit(X[:150, :3], y[:150])
         assert 1.9 < model.kernel_.get_params()["power"] <= 2
         assert model.score(NEW[:, :3], truth(NEW)) > 0.9
+
+
+def test_rare_ones_among_zeros_are_no_wrong_targets():
+    target = (np.arange(300) % 18 == 0).astype(float)
+    assert not len(kk.LearnedKernel(kk.KernelRidge(KERNEL)).fit(X[:, :3], target).outliers_)
