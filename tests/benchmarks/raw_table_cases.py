@@ -87,7 +87,8 @@ class TunedLightGBM:
         return model.fit(
             split.X.iloc[train],
             split.y[train],
-            eval_set=[(split.X.iloc[test], split.y[test])],
+            eval_X=(split.X.iloc[test],),
+            eval_y=(split.y[test],),
             callbacks=[peer.early_stopping(50, verbose=False)],
         )
 
