@@ -61,6 +61,8 @@ class TunedLightGBM:
             5, shuffle=True, random_state=0
         )
         folds, least, settings = list(splitter.split(split.X, split.y)), np.inf, {}
+        if split.has_classes:  # LightGBM does not encode the labels of the validation rows
+            split = split._replace(y=np.unique(split.y, return_inverse=True)[1])
         self.trials = 0
         while not self.trials or time.perf_counter() < end:
             models = [self._fit(split, *fold, settings) for fold in folds]
