@@ -164,7 +164,7 @@ class _Trial:
         plan = Plan(self.resolved._lower(()))
         by_numpy = TiledGram(plan, Points(self.table), Points(self.table)).block()
         # The size of the job picks the path, so the rows are repeated until it is large.
-        enough = math.ceil(math.sqrt(min(bind.FUSED_FROM, 1e7) / 16))
+        enough = math.ceil(math.sqrt(min(bind.FUSED_FROM, 1e7) / 16))  # type: ignore[attr-defined]
         rows = np.arange(max(enough, len(self.table))) % len(self.table)
         found = self.resolved(self.table.take(rows), self.table.take(rows))
         self._agree(found, by_numpy[np.ix_(rows, rows)], "a large job differs from NumPy's result")

@@ -150,7 +150,7 @@ class Circle:
         return np.log([self.period])
 
     def coordinate_gradient(self, table: Table, gradient: Floats) -> Floats:
-        return np.array([-np.vdot(self.pullback(table, gradient), table.values)])
+        return np.array([-float(np.vdot(self.pullback(table, gradient), table.values))])
 
     def __call__(self, table: Table) -> Table:
         values = table.numbers()

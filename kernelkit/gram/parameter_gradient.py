@@ -69,6 +69,7 @@ def plan_gradient(
     for primitive, positions, slope in zip(plan.primitives, moved, slopes, strict=True):
         if not positions:
             continue
+        found: dict[Any, Any]
         if isinstance(root := primitive.view[0], InverseRootDiagonal):
             roots = points.features(primitive)[:, 0]
             on_diagonal = np.diag(-0.5 * roots**3 * (slope @ roots + roots @ slope))

@@ -124,5 +124,5 @@ def _as_labels(targets: Any) -> Indices | None:
     if not targets.shape[1]:
         return None
     if targets.shape[1] == 1:  # sorting whole rows is much slower
-        return np.sort(targets[:, 0]).searchsorted(targets[:, 0])
+        return np.sort(targets[:, 0]).searchsorted(targets[:, 0])  # type: ignore[no-any-return]
     return np.unique(targets, axis=0, return_inverse=True)[1].ravel()

@@ -60,7 +60,8 @@ class IterativeSystem(DualSystem):
         probes = self.preconditioner.draw(POSTERIOR_PROBES, np.random.default_rng(self.seed))
         columns = np.hstack([probes, right])
         descent = _Descent(self, np.zeros(columns.shape), columns.copy())
-        sizes, lengths = [descent.sizes.copy()], []
+        sizes = [descent.sizes.copy()]
+        lengths: list[Floats] = []
         while len(lengths) < POSTERIOR_MOST_STEPS:
             unsolved = np.flatnonzero(sizes[-1] > POSTERIOR_PROBE_TOL * sizes[0])
             if not len(unsolved):
@@ -154,7 +155,7 @@ class _Descent:
 
     def excess(self) -> Floats:
         """An estimate of rᵀ(A + αI)⁻¹r. A long step shows a direction in which M is too large."""
-        return POSTERIOR_EXCESS_MARGIN * self.sizes * np.maximum(1.0, self.longest)
+        return POSTERIOR_EXCESS_MARGIN * self.sizes * np.maximum(1.0, self.longest)  # type: ignore[no-any-return]
 
     def step(self, columns: Indices, gram: Gram) -> Floats:
         """Take a step in some columns, and return its lengths."""

@@ -52,7 +52,7 @@ class CentredPlusConstant(CentredGram):
         return float(np.abs(super().diagonal()).mean() or self.rounding().sum() or 1.0)
 
     def diagonal(self) -> Floats:
-        return super().diagonal() + self.eigenvalue / self.weights.sum() * self.weights
+        return super().diagonal() + self.eigenvalue / self.weights.sum() * self.weights  # type: ignore[no-any-return]
 
     def _weigh(self, block: Floats, rows: Indices, columns: Indices) -> Floats:
         block += self._constant

@@ -180,7 +180,7 @@ def _clustered(gram: Gram, size: float, seed: int) -> tuple[Indices, list[slice]
     centres = np.random.default_rng(seed).permutation(count)[: 1 + int(count / size)]
 
     def nearest_centres(span: slice) -> Indices:
-        return np.argmin(diagonal[centres] - 2 * gram.block(np.r_[span], centres), axis=1)
+        return np.argmin(diagonal[centres] - 2 * gram.block(np.r_[span], centres), axis=1)  # type: ignore[no-any-return]
 
     tasks = spans(count, VECCHIA_TASK_ENTRIES // len(centres))
     labels = np.concatenate(for_each(gram, nearest_centres, tasks))

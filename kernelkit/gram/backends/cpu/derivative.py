@@ -123,7 +123,8 @@ def weighted_slopes(
 
 def _lay_out(primitives: Sequence[Columns | Floats], count: int) -> tuple[Any, Floats, Floats]:
     """The recipes, all columns side by side, and the upper triangles of the matrices in a stack."""
-    recipes, blocks, matrices = [], [np.empty((count, 0))], [np.empty((0, count))]
+    recipes: list[tuple[int, int, int, bool]] = []
+    blocks, matrices = [np.empty((count, 0))], [np.empty((0, count))]
     for primitive in primitives:
         if isinstance(primitive, Columns):
             start = sum(block.shape[1] for block in blocks)
@@ -141,7 +142,7 @@ def _panels(rows: Floats) -> Floats:
     strips = -(-len(rows) // _LANES)
     padded = np.zeros((strips * _LANES, 1 + rows.shape[1]))
     padded[: len(rows), 1:] = rows
-    panels = aligned((strips, padded.size // strips), np.float64)
+    panels: Floats = aligned((strips, padded.size // strips), np.float64)
     panels.reshape(strips, -1, _LANES)[:] = padded.reshape(strips, _LANES, -1).swapaxes(1, 2)
     return panels
 
