@@ -93,8 +93,8 @@ def test_a_broken_kernel_is_caught(kernel, name):
 
 
 def test_a_fault_in_the_compiled_loop_is_caught(monkeypatch):
-    block = FusedGram._block
-    monkeypatch.setattr(FusedGram, "_block", lambda *arguments: block(*arguments) + 1e-7)
+    block = FusedGram.compute_block
+    monkeypatch.setattr(FusedGram, "compute_block", lambda *arguments: block(*arguments) + 1e-7)
     with pytest.raises(AssertionError, match='"compiled"'):
         check_kernel(kk.RBF())
 

@@ -118,7 +118,8 @@ class SVR(RegressorMixin, SupportVectorMachine):  # type: ignore[misc]
             advice.warn(
                 f"The target's scale, a standard deviation of {spread:.2g}, is {cause}, so the "
                 f"model is nearly a constant. Set C={spread:.1g} and epsilon={spread / 10:.1g}, or "
-                "standardize y with scikit-learn's TransformedTargetRegressor."
+                "standardize y with scikit-learn's TransformedTargetRegressor.",
+                advice.ScaleWarning,
             )
 
 

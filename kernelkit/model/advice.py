@@ -47,6 +47,10 @@ _FOR_PARAMETERS = {
 }
 
 
+class ScaleWarning(UserWarning):
+    """A fit is poor because a default does not suit the scale of the data."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's call."""
     frame, level = inspect.currentframe(), 1

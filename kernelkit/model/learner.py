@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
-import numpy as np
+import attrs
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
@@ -16,6 +16,7 @@ from kernelkit.arrays import evenly_spaced
 from kernelkit.data.batches import is_dask_array, read_source
 from kernelkit.data.labels import feature_names
 from kernelkit.data.read import read_table
+from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.distance import RBF
 from kernelkit.kernels.validation import POSITIVE, WHOLE, checked
@@ -206,14 +207,15 @@ class KernelLearner(FittedModel, BaseEstimator):  # type: ignore[misc]
             advice.warn(
                 f"{column} makes nearly all of each distance, so the kernel hardly sees the other "
                 f"columns, and the fit scores only {score:.2f} on its own rows. Use "
-                ".standardized() on the kernel, or scale the columns first."
+                ".standardized() on the kernel, or scale the columns first.",
+                advice.ScaleWarning,
             )
 
     def _training_score(self, training: Training) -> float:
         """The accuracy or R² on a sample of the training rows."""
-        rows, targets = training.sample.table, training.examples.targets
-        rows = rows.take(evenly_spaced(len(rows), ADVICE_SCORED_ROWS))
-        truth, predicted = np.asarray(targets[rows.origins]), self.predict(rows)
+        chosen = evenly_spaced(len(training.sample.table), ADVICE_SCORED_ROWS)
+        truth = training.sample_targets(chosen)
+        predicted = self.predict(training.sample.table.take(chosen))
         if training.classes is None:
             return float(r2_score(truth, predicted))
         return float(accuracy_score(training.classes[truth], predicted))
@@ -227,6 +229,8 @@ def seed_from(random_state: Any) -> int:
 
 
 def _read_for_batches(X: Any, backend: Backend) -> Any:
+    if isinstance(X, Table):  # batches are found by their positions in this very table
+        return attrs.evolve(X, row_ids=None, shared=None)
     if not is_dask_array(X):
         return read_source(X)
     if backend.reads_dask_arrays:

@@ -123,6 +123,10 @@ class Training(ABC):
     def _on_centres(self, solution: Solution) -> Solution:
         """The same function, with a row of coefficients for each centre of `bound`."""
 
+    def sample_targets(self, indices: Indices) -> Any:
+        """The targets of some rows of `sample`."""
+        return self.targets[indices]
+
     def attributes(self) -> dict[str, Any]:
         """The fitted attributes that every model from this kind of preparation has."""
         return {}

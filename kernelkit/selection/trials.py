@@ -27,6 +27,7 @@ from kernelkit.arrays import Indices
 from kernelkit.data.read import read_table
 from kernelkit.data.table import Table
 from kernelkit.gram.operators.shared import SharedPrimitives
+from kernelkit.model.advice import ScaleWarning
 from kernelkit.runtime import memory, sklearn_internals
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.sklearn_internals import Result, has_callbacks, params_at, take_rows
@@ -115,6 +116,7 @@ class Trials:
 
         # Scorers change the warning filters for a moment. In two threads, that can outlast both.
         with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ScaleWarning)  # the refit gives it, if it matters
             done = run_all(run_job, jobs) if side_by_side else [*map(run_job, jobs)]
         found: dict[int, list[Result]] = {}
         for (_, path), results in zip(jobs, done, strict=True):

@@ -68,3 +68,13 @@ def test_a_good_fit_and_a_chosen_width_get_no_warning(recwarn):
     assert kk.KernelRidge(kk.RBF().standardized()).fit(X, y).score(X, y) > 0.9
     assert kk.KernelRidge(kk.RBF(gamma=1e-8)).fit(X, y).score(X, y) < 0.5
     assert not recwarn.list
+
+
+@pytest.mark.parametrize("rank", [None, 30])
+def test_a_search_scores_every_fold_and_warns_once(rank):
+    X, y = hidden_signal()
+    search = kk.KernelSearchCV(kk.KernelRidge(rank=rank), {"alpha": [0.1, 1]}, error_score="raise")
+    with pytest.warns(UserWarning, match="column 1 makes nearly all") as caught:
+        search.fit(X, y)
+    assert len(caught) == 1
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from kernelkit.arrays import Floats
+from kernelkit.arrays import Floats, Indices
 from kernelkit.data.batches import LocalRows, Rows
 from kernelkit.data.read import read_table
 from kernelkit.data.sampling import Sample, Sampler
@@ -50,6 +50,9 @@ class LowRankTraining(Training):
 
     def fitted_values(self, solution: Solution) -> Floats:
         return self.gram.streamed.outputs(self._feature_weights(solution), solution.intercepts)
+
+    def sample_targets(self, indices: Indices) -> Any:
+        return np.asarray(self.targets[self.sample.table.origins[indices]])
 
     def attributes(self) -> dict[str, Any]:
         rows = self.landmarks.rows
