@@ -24,6 +24,7 @@ from kernelkit.tuning.tables import (
     TABLE_SHARE_SLOPES,
     TABLE_SHARES_ENTROPY,
     TABLE_SHARES_MARGIN,
+    TABLE_SHARES_STEPS,
     TABLE_STEPS,
     TABLE_STORED_ROWS,
 )
@@ -132,7 +133,10 @@ def _by_shares(task: Task, count: int) -> _Model:
     """Least squares on targets of 0 and 1. It suits sharp boundaries, and bears wrong labels."""
     labels = task.rows.targets
     observed = Normal(indicators(labels, task.rng), task.rows.weights)
-    learned = task.learn(observed, TABLE_STEPS, (0.4 if count == 2 else 0.0, 0.7))
+    if count == 2:
+        learned = task.learn(observed, TABLE_SHARES_STEPS, (0.4, 0.7))
+    else:
+        learned = task.learn(observed, TABLE_STEPS, (0.0, 0.7))
     targets, knots = np.eye(count)[labels], np.array(TABLE_SHARE_KNOTS)
     slopes = np.array(TABLE_SHARE_SLOPES)
     if count > 2:

@@ -135,6 +135,9 @@ TABLE_SHARES_MARGIN = 0.025
 #: where more was left, and they double the time.
 TABLE_SHARES_ENTROPY = 0.65
 
+#: The steps that they then get. After 60, a sharp boundary was still a matter of the seed.
+TABLE_SHARES_STEPS = 100
+
 #: The noise under which warps are first compared, beside a kernel of a variance of 1.
 TABLE_PILOT_NOISE = 0.08
 
