@@ -21,7 +21,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
-from kernelkit.tuning.svm import ONE_CLASS_MARGIN
+from kernelkit.tuning import ONE_CLASS_MARGIN
 from tests.expressions import random_kernel
 from tests.hard_inputs import oracles
 

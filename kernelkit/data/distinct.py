@@ -11,7 +11,7 @@ from kernelkit.arrays import Floats, Indices, Mask, Matrix
 from kernelkit.data.categories import content_keys, mix
 from kernelkit.data.table import Table
 from kernelkit.runtime.threads import run_all, spans
-from kernelkit.tuning.kernels import DISTINCT_ROWS_VALUES_AT_ONCE
+from kernelkit.tuning import DISTINCT_ROWS_VALUES_AT_ONCE
 
 
 @attrs.frozen(eq=False)

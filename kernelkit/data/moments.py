@@ -10,7 +10,7 @@ from scipy import sparse
 from kernelkit.arrays import Floats, Indices, Mask, Matrix
 from kernelkit.data.sparse_columns import take_columns, used_columns
 from kernelkit.data.table import as_dense
-from kernelkit.tuning.kernels import CONSTANT_COLUMN_FLOAT32, CONSTANT_COLUMN_FLOAT64
+from kernelkit.tuning import CONSTANT_COLUMN_FLOAT32, CONSTANT_COLUMN_FLOAT64
 
 
 class Moments(NamedTuple):

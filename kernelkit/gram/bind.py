@@ -12,7 +12,7 @@ from kernelkit.gram.operators.planned import PlannedGram
 from kernelkit.gram.operators.summed import SummedGram
 from kernelkit.gram.plan import Metric, Plan, Primitive
 from kernelkit.gram.points import Points
-from kernelkit.tuning.svm import (
+from kernelkit.tuning import (
     FUSED_FEW_ROWS,
     FUSED_FEW_ROWS_FACTOR,
     FUSED_FORMULA_COLUMNS,

@@ -12,7 +12,7 @@ from kernelkit.runtime.jit.compiler import subroutine
 from kernelkit.runtime.jit.pointers import as_array, untyped
 from kernelkit.runtime.jit.records import DoubleMatrix, IntegerVector, RealMatrix, Record, Singles
 from kernelkit.runtime.jit.spin_pool import SpinPool, Task, share_out
-from kernelkit.tuning.smo import POOL_MIRROR_FROM_COST, POOL_POINT_COST, POOL_SPAN_TIME
+from kernelkit.tuning import POOL_MIRROR_FROM_COST, POOL_POINT_COST, POOL_SPAN_TIME
 
 #: Tasks start at multiples of this, and a product may write that much past its last point.
 UNIT = 64

@@ -15,7 +15,7 @@ from kernelkit.data.transforms import Rescale
 from kernelkit.formula.affine import Affine
 from kernelkit.gram.plan import Metric, Plan, Primitive, is_dot_product
 from kernelkit.gram.points import Points
-from kernelkit.tuning.svm import LINEAR_WIDEST_TERM
+from kernelkit.tuning import LINEAR_WIDEST_TERM
 
 
 @attrs.frozen(eq=False)

@@ -27,7 +27,7 @@ from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, Vi
 from kernelkit.gram.points import Points
 from kernelkit.gram.row_gradient import along_metric
 from kernelkit.runtime import memory
-from kernelkit.tuning.learning import DERIVATIVE_COMPILED_FROM, DERIVATIVE_MOST_STEPS
+from kernelkit.tuning import DERIVATIVE_COMPILED_FROM, DERIVATIVE_MOST_STEPS
 
 _QUADRATIC = (Metric.PRODUCT, Metric.SQUARED_DISTANCE)
 

@@ -13,7 +13,7 @@ from kernelkit.data.table import Table
 from kernelkit.data.tokens import Categories, Substrings
 from kernelkit.data.transforms import RelativeMap
 from kernelkit.gram.plan import InverseRootDiagonal, Metric, Plan, Primitive, View
-from kernelkit.tuning.kernels import SPARSE_COLUMNS_ALWAYS_KEPT
+from kernelkit.tuning import SPARSE_COLUMNS_ALWAYS_KEPT
 
 _TOKEN_COLUMNS = 2**62
 

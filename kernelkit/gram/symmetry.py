@@ -4,7 +4,7 @@ import numpy as np
 
 from kernelkit.arrays import Floats
 from kernelkit.runtime.threads import run_all, spans
-from kernelkit.tuning.kernels import SYMMETRY_TILE
+from kernelkit.tuning import SYMMETRY_TILE
 
 #: It may have been computed in float32, and then differ from its transpose by this share.
 SYMMETRY_TOLERANCE = 1e-5

@@ -32,7 +32,7 @@ from kernelkit.kernels.parameters import named_terms
 from kernelkit.kernels.standardized import Standardize
 from kernelkit.registry import register
 from kernelkit.runtime.lazy import cached_property
-from kernelkit.tuning.pipeline import RECENTRED_FROM
+from kernelkit.tuning import RECENTRED_FROM
 
 
 class BoundKernel(Columns, ABC):

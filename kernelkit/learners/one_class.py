@@ -19,7 +19,7 @@ from kernelkit.model.learner import DEFAULT_KERNEL
 from kernelkit.registry import register
 from kernelkit.solvers.qp.formulations import solve_one_class
 from kernelkit.solvers.qp.solve import QPSolution
-from kernelkit.tuning.svm import ONE_CLASS_MARGIN
+from kernelkit.tuning import ONE_CLASS_MARGIN
 
 
 @register("one_class_svm")

@@ -17,7 +17,7 @@ from kernelkit.model.learner import KernelLearner
 from kernelkit.model.pairs import libsvm_layout
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.qp.solve import QPSolution
-from kernelkit.tuning.svm import PATH_AT_BOUND_FROM, PATH_SHARE_READ
+from kernelkit.tuning import PATH_AT_BOUND_FROM, PATH_SHARE_READ
 
 
 class SupportVectorMachine(KernelLearner):

@@ -17,7 +17,7 @@ from kernelkit.model.exact import ExactTraining
 from kernelkit.model.learner import DEFAULT_KERNEL
 from kernelkit.registry import register
 from kernelkit.solvers.qp.formulations import solve_regression
-from kernelkit.tuning.svm import SVR_FAR_TARGET, SVR_POOR_SCORE
+from kernelkit.tuning import SVR_FAR_TARGET, SVR_POOR_SCORE
 
 DEFAULT_C = 1.0
 DEFAULT_EPSILON = 0.1

@@ -27,7 +27,7 @@ from kernelkit.runtime.progress import Report, silent
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.likelihood.process import variance_of
 from kernelkit.solvers.likelihood.quasi_newton import Evaluation, QuasiNewton
-from kernelkit.tuning.learning import (
+from kernelkit.tuning import (
     LEARNING_COMPOUND_TOLERANCE,
     LEARNING_EARLY_BATCHES,
     LEARNING_EARLY_PRIOR,

@@ -17,7 +17,7 @@ from kernelkit.learning.observations import Observations
 from kernelkit.learning.options import Options
 from kernelkit.mercer.proof import doubts
 from kernelkit.mercer.search import is_positive, precision_of
-from kernelkit.tuning.learning import LEARNING_RETREATS
+from kernelkit.tuning import LEARNING_RETREATS
 
 
 def values_within_range(

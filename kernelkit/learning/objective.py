@@ -15,7 +15,7 @@ from kernelkit.learning.observations import Observations
 from kernelkit.runtime.threads import run_all
 from kernelkit.solvers.likelihood.process import Process
 from kernelkit.solvers.likelihood.quasi_newton import Evaluation
-from kernelkit.tuning.learning import LEARNING_SIGNAL_PRICE, LEARNING_WIDER_PRIOR
+from kernelkit.tuning import LEARNING_SIGNAL_PRICE, LEARNING_WIDER_PRIOR
 
 T = TypeVar("T")
 R = TypeVar("R")

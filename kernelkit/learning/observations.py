@@ -11,7 +11,7 @@ from kernelkit.data.distinct import group_rows
 from kernelkit.data.table import Table
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import bind_kernel
-from kernelkit.tuning.learning import (
+from kernelkit.tuning import (
     LEARNING_MOST_OUTPUTS,
     LEARNING_NEIGHBOUR_POOL,
     LEARNING_UNIFORM_SHARE,

@@ -24,7 +24,7 @@ from kernelkit.learning.objective import Model, Objective, matrix_of
 from kernelkit.learning.observations import Observations
 from kernelkit.learning.options import Options
 from kernelkit.solvers.likelihood.process import variance_of
-from kernelkit.tuning.learning import (
+from kernelkit.tuning import (
     LEARNING_FIRST_NOISE,
     LEARNING_OTHER_START_GAIN,
     LEARNING_PERIOD_RANGE,

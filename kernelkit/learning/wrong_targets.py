@@ -13,7 +13,7 @@ from kernelkit.learning.observations import Observations
 from kernelkit.runtime.threads import spans
 from kernelkit.solvers.likelihood.outliers import without_outliers
 from kernelkit.solvers.likelihood.process import variance_of
-from kernelkit.tuning.learning import (
+from kernelkit.tuning import (
     LEARNING_APART_LEAN,
     LEARNING_APART_SHARE,
     LEARNING_APART_SIZE,
@@ -23,8 +23,9 @@ from kernelkit.tuning.learning import (
     LEARNING_HEAVY_TAIL,
     LEARNING_LEAST_JUDGING_NOISE,
     LEARNING_WITNESS_ROWS,
+    OUTLIER_NOISE,
+    OUTLIER_RESIDUAL,
 )
-from kernelkit.tuning.selection import OUTLIER_NOISE, OUTLIER_RESIDUAL
 
 _NORMAL_RANGE = 3.29  # from the 5% to the 95% quantile, in standard deviations
 _FARTHEST = 1e50  # its square, summed over the rows, does not overflow

@@ -18,7 +18,7 @@ from kernelkit.mercer.generate import generated_tables
 from kernelkit.mercer.proof import doubts, proof
 from kernelkit.mercer.report import MercerReport, Verdict, Witness
 from kernelkit.mercer.rounding import rounding_advice
-from kernelkit.tuning.kernels import MERCER_SUSPECT_ROWS
+from kernelkit.tuning import MERCER_SUSPECT_ROWS
 
 MAX_ROWS = 1_500
 

@@ -11,8 +11,7 @@ from kernelkit.gram.precision import precision_of_values
 from kernelkit.kernels.base import Kernel
 from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import extreme_eigenpairs
-from kernelkit.tuning.eigen import PRECISION_SAMPLE
-from kernelkit.tuning.kernels import MERCER_OUR_PRECISION, MERCER_USERS_PRECISION
+from kernelkit.tuning import MERCER_OUR_PRECISION, MERCER_USERS_PRECISION, PRECISION_SAMPLE
 
 
 class Direction(NamedTuple):

@@ -18,7 +18,7 @@ from kernelkit.kernels.binding import BoundRows, bind_kernel
 from kernelkit.kernels.parameters import named_terms
 from kernelkit.mercer.report import abbreviated
 from kernelkit.model.training import Training
-from kernelkit.tuning.pipeline import ADVICE_DOMINANT_SHARE, ADVICE_LARGE_VALUE, ADVICE_ROWS
+from kernelkit.tuning import ADVICE_DOMINANT_SHARE, ADVICE_LARGE_VALUE, ADVICE_ROWS
 
 _FOR_STRINGS = {
     "linear": "kk.Linear()",

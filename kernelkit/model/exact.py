@@ -19,7 +19,7 @@ from kernelkit.model.examples import Examples
 from kernelkit.model.training import Request, Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.solution import Solution
-from kernelkit.tuning.storage import LINEAR_WEIGHTS_ALWAYS_KEPT
+from kernelkit.tuning import LINEAR_WEIGHTS_ALWAYS_KEPT
 
 
 @attrs.frozen(eq=False, kw_only=True)

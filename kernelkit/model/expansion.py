@@ -18,7 +18,7 @@ from kernelkit.model.backend import CPU, Backend
 from kernelkit.registry import register
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import team
-from kernelkit.tuning.pipeline import SPARSE_PRODUCT_ROWS, WIDE_MOST_CENTRES, WIDE_OUTPUTS
+from kernelkit.tuning import SPARSE_PRODUCT_ROWS, WIDE_MOST_CENTRES, WIDE_OUTPUTS
 
 
 @register("expansion")

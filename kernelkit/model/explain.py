@@ -15,7 +15,7 @@ from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.parameters import named_terms
 from kernelkit.model.expansion import Expansion
 from kernelkit.registry import register
-from kernelkit.tuning.pipeline import EXPLAIN_MEAN_ROWS
+from kernelkit.tuning import EXPLAIN_MEAN_ROWS
 
 
 @register("baseline")

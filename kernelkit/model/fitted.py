@@ -22,7 +22,7 @@ from kernelkit.model.backend import Backend, backend_from, lazily
 from kernelkit.model.expansion import Expansion
 from kernelkit.model.explain import Baseline, explain
 from kernelkit.runtime import memory
-from kernelkit.tuning.pipeline import CONVERTED_WHOLE, PREDICT_BATCH_OUTPUTS, PREDICT_BATCH_ROWS
+from kernelkit.tuning import CONVERTED_WHOLE, PREDICT_BATCH_OUTPUTS, PREDICT_BATCH_ROWS
 
 
 def _predicts(learner: Any) -> bool:

@@ -31,7 +31,7 @@ from kernelkit.model.training import Request, Training
 from kernelkit.runtime import memory
 from kernelkit.runtime.progress import progress_bar
 from kernelkit.solvers.solution import Settings, Solution
-from kernelkit.tuning.pipeline import ADVICE_GOOD_SCORE, ADVICE_SCORED_ROWS
+from kernelkit.tuning import ADVICE_GOOD_SCORE, ADVICE_SCORED_ROWS
 
 DEFAULT_KERNEL = RBF()
 

@@ -12,7 +12,7 @@ from kernelkit.data.table import Table
 from kernelkit.runtime.memory import working_bytes
 from kernelkit.runtime.threads import spans
 from kernelkit.solvers.qp.one_against_one import pair_ends
-from kernelkit.tuning.svm import VOTE_COPIES, VOTE_FEWEST_ROWS, VOTE_KEPT_COUNTS, VOTE_MARGINS
+from kernelkit.tuning import VOTE_COPIES, VOTE_FEWEST_ROWS, VOTE_KEPT_COUNTS, VOTE_MARGINS
 
 
 def libsvm_layout(coefficients: Any, labels: Indices) -> Floats:

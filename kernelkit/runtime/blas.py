@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg  # loads SciPy's BLAS before the controller looks for it
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-from kernelkit.tuning.runtime import BLAS_TRIAL_ORDER, BLAS_TRIAL_REPEATS, BLAS_TRIAL_TIME
+from kernelkit.tuning import BLAS_TRIAL_ORDER, BLAS_TRIAL_REPEATS, BLAS_TRIAL_TIME
 
 #: For each of threadpoolctl's library controllers, a number of threads.
 Limits: TypeAlias = dict[Any, int]

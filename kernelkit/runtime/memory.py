@@ -9,7 +9,7 @@ import psutil
 import sklearn
 
 from kernelkit.errors import TooLargeError
-from kernelkit.tuning.runtime import MEMORY_UNCHECKED_BYTES
+from kernelkit.tuning import MEMORY_UNCHECKED_BYTES
 
 _ROOT = Path("/")
 

@@ -14,7 +14,7 @@ import joblib
 import sklearn
 
 from kernelkit.runtime.blas import guard, limit_this_thread, threads_have_cores
-from kernelkit.tuning.runtime import THREADED_BLAS_FROM_ORDER
+from kernelkit.tuning import THREADED_BLAS_FROM_ORDER
 
 P = ParamSpec("P")
 T = TypeVar("T")

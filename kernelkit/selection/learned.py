@@ -17,7 +17,7 @@ from kernelkit.model.learner import seed_from
 from kernelkit.registry import register
 from kernelkit.runtime.progress import Report
 from kernelkit.selection.kernel_learning import LearningWrapper, Lesson
-from kernelkit.tuning.learning import (
+from kernelkit.tuning import (
     LEARNED_CLASS_COST,
     LEARNED_LEAST_CLASS_NOISE,
     LEARNED_LEAST_NOISE,

@@ -24,7 +24,7 @@ from kernelkit.runtime.threads import run_all, spans
 from kernelkit.selection.kernel_learning import LearningWrapper, Lesson
 from kernelkit.solvers.likelihood.outliers import without_outliers
 from kernelkit.solvers.likelihood.weights import TermMatrices, most_probable_weights
-from kernelkit.tuning.learning import (
+from kernelkit.tuning import (
     WEIGHTS_MOST_SAMPLES,
     WEIGHTS_REPEATS_UP_TO,
     WEIGHTS_SAMPLE_ROWS,

@@ -22,7 +22,7 @@ from kernelkit.kernels.parameters import isolated_parts, named_terms, roles, ter
 from kernelkit.kernels.validation import is_number
 from kernelkit.model.learner import KernelLearner
 from kernelkit.selection.wrapped import FitCall, Wrapped, first_fit, learners_to_tune
-from kernelkit.tuning.selection import (
+from kernelkit.tuning import (
     SEARCH_EXTENT_QUANTILE,
     SEARCH_FAR_STEP,
     SEARCH_FEW_ROWS,

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelkit.arrays import Floats
 from kernelkit.selection.ranges import Axis
-from kernelkit.tuning.selection import (
+from kernelkit.tuning import (
     SEARCH_COST_LIMITS,
     SEARCH_EXTRA_PENALTIES,
     SEARCH_FIRST_COSTS,

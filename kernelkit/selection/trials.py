@@ -35,7 +35,7 @@ from kernelkit.runtime.threads import run_all, thread_count
 from kernelkit.selection import shortcuts
 from kernelkit.selection.callbacks import Task, metadata_of
 from kernelkit.selection.wrapped import fit, last_step, silence
-from kernelkit.tuning.selection import SEARCH_SIDE_BY_SIDE_ROWS
+from kernelkit.tuning import SEARCH_SIDE_BY_SIDE_ROWS
 
 #: By number, the estimators of candidates that differ only in their learner's `path_parameters`.
 #: They come in the order in which they are fitted.

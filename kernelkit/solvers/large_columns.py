@@ -16,6 +16,7 @@ import attrs
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from kernelkit import tuning
 from kernelkit.arrays import EPSILON, Floats, Indices
 from kernelkit.gram.bind import bind
 from kernelkit.gram.linear_terms import LinearTerms
@@ -23,7 +24,6 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.points import Points
 from kernelkit.runtime.memory import working_bytes
 from kernelkit.solvers.linalg.svd import significant_svd
-from kernelkit.tuning import svm as tuning
 
 
 def largest_cap(tol: float) -> float:

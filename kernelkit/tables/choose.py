@@ -13,7 +13,7 @@ from kernelkit.data.read import as_frame
 from kernelkit.data.table import Table
 from kernelkit.tables.features import PARTS, PARTS_OF, Feature, dense
 from kernelkit.tables.values import CURES, PARSERS, is_missing, raw_values, read_column
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_CLIP,
     TABLE_FEW_LEVELS,
     TABLE_KNOTS,

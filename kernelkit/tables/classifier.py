@@ -17,7 +17,7 @@ from kernelkit.tables.fitting import StoredFit, Task
 from kernelkit.tables.learner import TableLearner
 from kernelkit.tables.likelihoods import Logistic, Normal
 from kernelkit.tables.links import ScoreLink, log_probabilities
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_COMPARED_ROWS,
     TABLE_LOGIT_DEVIATION,
     TABLE_SHARE_KNOTS,

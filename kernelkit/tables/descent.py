@@ -24,7 +24,7 @@ from kernelkit.runtime.progress import Report
 from kernelkit.solvers.likelihood.process import Process
 from kernelkit.tables.kernel import significant
 from kernelkit.tables.likelihoods import Normal
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_BATCH_ROWS,
     TABLE_LEAST_NOISE,
     TABLE_MIXING_DEVIATION,

@@ -17,7 +17,7 @@ from kernelkit.tables.descent import Learned, descend, process_on
 from kernelkit.tables.kernel import Encoded
 from kernelkit.tables.likelihoods import Normal
 from kernelkit.tables.rows import Rows
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_HELD_OUT_ROWS,
     TABLE_LEFT_OUT_ROWS,
     TABLE_MORE_STEPS,

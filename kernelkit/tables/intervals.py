@@ -11,7 +11,7 @@ from kernelkit.tables.features import finite_array
 from kernelkit.tables.fitting import StoredFit, Task
 from kernelkit.tables.likelihoods import Normal
 from kernelkit.tables.links import quantiles
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_BIN_ROWS,
     TABLE_LEAST_SPREAD,
     TABLE_MOST_BINS,

@@ -19,7 +19,7 @@ from kernelkit.kernels.wrappers import Mapped
 from kernelkit.registry import register
 from kernelkit.tables.choose import choose_features, declared_categories
 from kernelkit.tables.features import Encode, Feature, finite_array
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_LINEAR_SCALE,
     TABLE_MISMATCH,
     TABLE_MIXING_LEAST_ROWS,

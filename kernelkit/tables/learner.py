@@ -28,7 +28,7 @@ from kernelkit.tables.features import dense
 from kernelkit.tables.fitting import Task
 from kernelkit.tables.kernel import Encoded, kernel_on
 from kernelkit.tables.rows import Rows
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_BATCH_ROWS,
     TABLE_EXACT_ROWS,
     TABLE_IMPORTANCE_ROWS,

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from kernelkit.arrays import Floats, Indices
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_FIRST_NOISE,
     TABLE_LEAST_CURVATURE,
     TABLE_LOGIT_DEVIATION,

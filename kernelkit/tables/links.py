@@ -9,7 +9,7 @@ from scipy import optimize, special
 from kernelkit.arrays import Floats, Indices
 from kernelkit.registry import register
 from kernelkit.tables.features import finite_array
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_BIAS_DEVIATION,
     TABLE_LINK_BEND,
     TABLE_LINK_DEVIATION,

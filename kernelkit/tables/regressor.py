@@ -17,7 +17,7 @@ from kernelkit.tables.intervals import Errors
 from kernelkit.tables.learner import TableLearner
 from kernelkit.tables.likelihoods import Normal
 from kernelkit.tables.links import MeanLink, Warp
-from kernelkit.tuning.tables import (
+from kernelkit.tuning import (
     TABLE_FAR_TARGET,
     TABLE_PILOT_NOISE,
     TABLE_PILOT_ROWS,

@@ -7,7 +7,7 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices
 from kernelkit.data.distinct import group_rows
 from kernelkit.data.table import Table
-from kernelkit.tuning.tables import TABLE_CHANCE_REPEATS, TABLE_MOST_REPEATED_ROWS
+from kernelkit.tuning import TABLE_CHANCE_REPEATS, TABLE_MOST_REPEATED_ROWS
 
 
 class Rows(NamedTuple):

@@ -72,8 +72,9 @@ def main():
         if re.search(options.pattern, f"{case.group}: {case.name}")
         and (case.quick or not options.quick)
     ]
-    installed = {each.name: each.version for each in metadata.distributions()}
-    print(", ".join(f"{name} {installed.get(name, 'is not installed')}" for name in PACKAGES))
+    installed = {each.name.lower(): each.version for each in metadata.distributions()}
+    versions = (f"{name} {installed.get(name.lower(), 'is not installed')}" for name in PACKAGES)
+    print(", ".join(versions))
     for group, members in itertools.groupby(chosen, key=lambda case: case.group):
         run_group(group, members, options.rounds)
 

@@ -11,8 +11,8 @@ from kernelkit.gram.plan import Opaque, Plan
 from kernelkit.gram.points import Points
 from kernelkit.gram.precision import precision_of_values
 from kernelkit.runtime.threads import checkpoint, spans
-from kernelkit.tuning.eigen import PRECISION_SAMPLE
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
+    PRECISION_SAMPLE,
     TILED_ENTRY_COST,
     TILED_SIDE,
     TILED_SMALLEST_SIDE,

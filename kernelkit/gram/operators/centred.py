@@ -7,7 +7,7 @@ import numpy as np
 from kernelkit.arrays import EPSILON, Floats, Indices, evenly_spaced
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.lazy import cached_property
-from kernelkit.tuning.eigen import CENTRING_SAMPLE
+from kernelkit.tuning import CENTRING_SAMPLE
 
 
 class WeightedGram(Gram):

@@ -11,7 +11,7 @@ from kernelkit.gram.plan import Plan
 from kernelkit.gram.points import Points
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.memory import working_bytes
-from kernelkit.tuning.svm import LINEAR_NARROW
+from kernelkit.tuning import LINEAR_NARROW
 
 
 class LinearGram(PlannedGram):

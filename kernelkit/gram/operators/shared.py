@@ -11,7 +11,7 @@ from kernelkit.gram.backends.tiled import TiledGram
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.plan import Opaque, Plan, Primitive
 from kernelkit.gram.points import Points
-from kernelkit.tuning.selection import SHARED_PRIMITIVE_FEWEST_COLUMNS, SHARED_PRIMITIVE_LEAST_COST
+from kernelkit.tuning import SHARED_PRIMITIVE_FEWEST_COLUMNS, SHARED_PRIMITIVE_LEAST_COST
 
 
 class SharedPrimitives:

@@ -11,9 +11,10 @@ from kernelkit.runtime import memory
 from kernelkit.runtime.jit.records import DoubleMatrix, Record, compile_entry
 from kernelkit.runtime.jit.spin_pool import Task
 from kernelkit.runtime.threads import run_all, spans
-from kernelkit.tuning.costs import FIRST_TOUCH_COST, READ_COST
-from kernelkit.tuning.eigen import PRECISION_SAMPLE
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
+    FIRST_TOUCH_COST,
+    PRECISION_SAMPLE,
+    READ_COST,
     STORED_ALWAYS_FROM_COST,
     STORED_FEWEST_TASK_ROWS,
     STORED_MEMORY_SHARE,

@@ -19,8 +19,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.stored import StoredGram
 from kernelkit.gram.operators.wide import WideFactor
 from kernelkit.runtime.threads import checkpoint, spans
-from kernelkit.tuning.costs import FLOP_COST
-from kernelkit.tuning.pipeline import HOLDING_COST, SAMPLE_BATCH_ROWS, STREAMED_BLOCK_ENTRIES
+from kernelkit.tuning import FLOP_COST, HOLDING_COST, SAMPLE_BATCH_ROWS, STREAMED_BLOCK_ENTRIES
 
 
 class Columns(SentOnce):

@@ -7,7 +7,7 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.threads import run_all, spans
-from kernelkit.tuning.pipeline import WIDE_BLOCK_ENTRIES, WIDE_BLOCK_ROWS, WIDE_PANEL
+from kernelkit.tuning import WIDE_BLOCK_ENTRIES, WIDE_BLOCK_ROWS, WIDE_PANEL
 
 
 class WideFactor:

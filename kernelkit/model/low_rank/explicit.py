@@ -25,7 +25,7 @@ from kernelkit.kernels.binding import BoundKernel, BoundRows
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.solvers.large_columns import dwarfed_size
 from kernelkit.solvers.linalg.svd import significant_svd
-from kernelkit.tuning.svm import LARGE_COLLINEAR_CUTOFF, LARGE_EXPLICIT_FROM, LINEAR_NARROW
+from kernelkit.tuning import LARGE_COLLINEAR_CUTOFF, LARGE_EXPLICIT_FROM, LINEAR_NARROW
 
 
 @attrs.define(eq=False, slots=False)

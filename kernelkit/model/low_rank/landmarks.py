@@ -26,7 +26,7 @@ from kernelkit.solvers.lowrank.landmarks import (
     pivoted_basis,
     spectral_basis,
 )
-from kernelkit.tuning.eigen import (
+from kernelkit.tuning import (
     LANDMARK_CANDIDATES,
     LANDMARK_ERROR_SAMPLE,
     LANDMARK_MISSED_SHARE,

@@ -22,7 +22,7 @@ from kernelkit.model.low_rank.landmarks import LandmarkRequest, Landmarks, choos
 from kernelkit.model.training import Request, Training
 from kernelkit.runtime.threads import team
 from kernelkit.solvers.solution import Solution
-from kernelkit.tuning.pipeline import (
+from kernelkit.tuning import (
     BATCH_KERNEL_VALUES,
     BATCH_ROWS,
     LANDMARKS_SHARE_OF_TIME,

@@ -15,7 +15,7 @@ from kernelkit.model.low_rank.preparation import LowRankTraining
 from kernelkit.model.pca.subspace import Subspace
 from kernelkit.model.training import Training
 from kernelkit.solvers.eigen.components import Components, Wanted
-from kernelkit.tuning.pipeline import PCA_NEAR_TIE
+from kernelkit.tuning import PCA_NEAR_TIE
 
 
 class _Centroid(NamedTuple):

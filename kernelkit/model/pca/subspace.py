@@ -21,7 +21,7 @@ from kernelkit.registry import register
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import spans, team
 from kernelkit.solvers.linalg.lbfgs import minimize_rows
-from kernelkit.tuning.pipeline import PREIMAGE_ENTRIES, PREIMAGE_STEP_TOLERANCE
+from kernelkit.tuning import PREIMAGE_ENTRIES, PREIMAGE_STEP_TOLERANCE
 
 
 @register("subspace")

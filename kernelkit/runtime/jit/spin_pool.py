@@ -22,7 +22,7 @@ from kernelkit.runtime.jit.pointers import (
 )
 from kernelkit.runtime.jit.records import Callee, Integers, Record, Records, Untyped, compile_entry
 from kernelkit.runtime.threads import checkpoint, run_with_helpers
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
     POOL_CALLER_SPINS,
     POOL_HELPER_SPINS,
     POOL_POLL_TIME,

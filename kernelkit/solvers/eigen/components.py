@@ -20,15 +20,15 @@ from kernelkit.solvers.eigen.solve import eigenpairs_holding, leading_eigenpairs
 from kernelkit.solvers.linalg.dense import eigh, extreme_eigenpairs
 from kernelkit.solvers.linalg.svd import significant_svd
 from kernelkit.solvers.solution import Settings, Solution
-from kernelkit.tuning.eigen import (
+from kernelkit.tuning import (
     COVARIANCE_MOST_PASSES,
     COVARIANCE_USUAL_PASSES,
     PCA_FEATURE_CUTOFF,
+    PCA_USUAL_PASSES,
     PILOT_EIGEN_PASSES,
     PILOT_EIGEN_TOL,
     covariance_block,
 )
-from kernelkit.tuning.pipeline import PCA_USUAL_PASSES
 
 
 class Wanted(NamedTuple):

@@ -23,8 +23,7 @@ from kernelkit.solvers.linalg.dense import combine, eigh, inner
 from kernelkit.solvers.linalg.precision import fits_float32
 from kernelkit.solvers.lowrank.pivoted_cholesky import factor_cost, growing_factor, largest_rank
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning.costs import FLOP_COST
-from kernelkit.tuning.eigen import (
+from kernelkit.tuning import (
     DAVIDSON_CLUSTER_RATIO,
     DAVIDSON_FACTOR_SHARE,
     DAVIDSON_FLAT_RATIO,
@@ -34,6 +33,7 @@ from kernelkit.tuning.eigen import (
     DAVIDSON_MOST_PASSES,
     DAVIDSON_START_NOISE,
     EIGH_FLOPS,
+    FLOP_COST,
     davidson_block,
     davidson_capacity,
     davidson_least_rank,

@@ -18,9 +18,7 @@ from kernelkit.gram.operators.stored import store_if_faster
 from kernelkit.solvers.eigen.eigenpairs import Eigenpairs
 from kernelkit.solvers.large_columns import LargeColumns, dwarfed_size
 from kernelkit.solvers.linalg.svd import significant_svd
-from kernelkit.tuning.eigen import PCA_FEATURE_CUTOFF
-from kernelkit.tuning.pipeline import PCA_USUAL_PASSES
-from kernelkit.tuning.svm import LARGE_DWARFS_FROM
+from kernelkit.tuning import LARGE_DWARFS_FROM, PCA_FEATURE_CUTOFF, PCA_USUAL_PASSES
 
 
 class Deflated(Gram):

@@ -12,7 +12,7 @@ from kernelkit.solvers.eigen.eigenpairs import Eigenpairs, Noise, above_rounding
 from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import extreme_eigenpairs
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning.eigen import EIGH_SUBSET_SHARE, LANCZOS_MOST_RESTARTS
+from kernelkit.tuning import EIGH_SUBSET_SHARE, LANCZOS_MOST_RESTARTS
 
 
 def dense(gram: Gram, count: int) -> Eigenpairs:

@@ -8,7 +8,7 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
 from kernelkit.solvers.linalg.precision import given_noise
-from kernelkit.tuning.eigen import EIGENVALUE_ROUNDING
+from kernelkit.tuning import EIGENVALUE_ROUNDING
 
 
 @attrs.frozen(eq=False)

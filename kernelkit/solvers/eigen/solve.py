@@ -11,12 +11,12 @@ from kernelkit.solvers.eigen.dense import dense, lanczos
 from kernelkit.solvers.eigen.eigenpairs import Eigenpairs
 from kernelkit.solvers.linalg.svd import significant_svd
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning.costs import FLOP_COST
-from kernelkit.tuning.eigen import (
+from kernelkit.tuning import (
     DAVIDSON_SPARE_PASSES,
     DENSE_EIGEN_SHARE,
     EIGENPAIRS_FIRST_COUNT,
     EIGH_SUBSET_SHARE,
+    FLOP_COST,
     LANCZOS_ALWAYS,
     LANCZOS_FROM,
     LANCZOS_ROWS_A_PAIR,

@@ -4,7 +4,7 @@ import numpy as np
 
 from kernelkit.arrays import Floats
 from kernelkit.solvers.likelihood import panels
-from kernelkit.tuning.selection import OUTLIER_MOST_SHARE, OUTLIER_NOISE, OUTLIER_RESIDUAL
+from kernelkit.tuning import OUTLIER_MOST_SHARE, OUTLIER_NOISE, OUTLIER_RESIDUAL
 
 
 def without_outliers(

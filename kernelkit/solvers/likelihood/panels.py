@@ -12,7 +12,7 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.runtime.threads import run_all, spans
 from kernelkit.solvers.linalg.cholesky import routine
-from kernelkit.tuning.learning import LIKELIHOOD_PANEL
+from kernelkit.tuning import LIKELIHOOD_PANEL
 
 
 def factor(matrix: Floats) -> Floats | None:

@@ -11,7 +11,7 @@ import numpy as np
 from kernelkit.arrays import Floats
 from kernelkit.runtime.threads import checkpoint
 from kernelkit.solvers.linalg.lbfgs import apply_inverse_hessian
-from kernelkit.tuning.learning import (
+from kernelkit.tuning import (
     QUASI_NEWTON_LAST_GAIN,
     QUASI_NEWTON_LONGEST_STEP,
     QUASI_NEWTON_MEMORY,

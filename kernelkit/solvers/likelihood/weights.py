@@ -17,7 +17,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.runtime.progress import Report
 from kernelkit.runtime.threads import checkpoint, run_all
 from kernelkit.solvers.likelihood.process import Process
-from kernelkit.tuning.learning import (
+from kernelkit.tuning import (
     WEIGHTS_FEE,
     WEIGHTS_LEAST_NOISE,
     WEIGHTS_MOST_STEPS,

@@ -12,7 +12,7 @@ from numba.extending import get_cython_function_address
 
 from kernelkit.arrays import EPSILON, Floats
 from kernelkit.runtime.threads import threaded_blas
-from kernelkit.tuning.eigen import CHOLESKY_EXTRA_SHIFTS
+from kernelkit.tuning import CHOLESKY_EXTRA_SHIFTS
 
 
 def factor(matrix: Floats) -> Floats | None:

@@ -7,8 +7,7 @@ import scipy.linalg
 
 from kernelkit.arrays import Floats
 from kernelkit.runtime.threads import run_all, spans, threaded_blas
-from kernelkit.tuning.costs import FLOP_COST, READ_COST
-from kernelkit.tuning.eigen import EIGH_SUBSET_SHARE
+from kernelkit.tuning import EIGH_SUBSET_SHARE, FLOP_COST, READ_COST
 
 
 def column_spans(count: int, cost: float) -> list[slice]:

@@ -7,7 +7,7 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices
 from kernelkit.runtime.threads import checkpoint
 from kernelkit.solvers.linalg.dense import ratio
-from kernelkit.tuning.eigen import LBFGS_MEMORY, LBFGS_MOST_HALVINGS, LBFGS_MOST_STEPS
+from kernelkit.tuning import LBFGS_MEMORY, LBFGS_MOST_HALVINGS, LBFGS_MOST_STEPS
 
 #: From some of the problems and a row for each, to their values and gradients.
 Objective = Callable[[Indices, Floats], tuple[Floats, Floats]]

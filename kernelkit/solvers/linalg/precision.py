@@ -5,7 +5,7 @@ import numpy as np
 from kernelkit.arrays import EPSILON, evenly_spaced
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram, WeightedGram
-from kernelkit.tuning.eigen import FLOAT32_SAMPLE, PRECISION_SAMPLE
+from kernelkit.tuning import FLOAT32_SAMPLE, PRECISION_SAMPLE
 
 #: How many times larger float32 error is than that of float64.
 COARSER = float(np.finfo(np.float32).eps) / EPSILON

@@ -27,16 +27,18 @@ from kernelkit.solvers.lowrank.pivoted_cholesky import factor_cost, growing_fact
 from kernelkit.solvers.ridge.conjugate_gradients import ConjugateGradients, Stage
 from kernelkit.solvers.ridge.preconditioners import step_cost
 from kernelkit.solvers.solution import Solution
-from kernelkit.tuning.costs import READ_COST
-from kernelkit.tuning.logistic import (
+from kernelkit.tuning import (
+    CG_COLUMN_COST,
+    CG_STEP_OVERHEAD,
     NEWTON_CG_ROUNDS,
     NEWTON_CG_STEPS,
     NEWTON_PASSES,
     NEWTON_SHORTFALL,
     NEWTON_STEPS_PER_ROOT,
     NEWTON_STORED_FROM_COST,
+    READ_COST,
+    RIDGE_FLOAT32_FROM,
 )
-from kernelkit.tuning.pipeline import CG_COLUMN_COST, CG_STEP_OVERHEAD, RIDGE_FLOAT32_FROM
 
 
 class KernelSpace:

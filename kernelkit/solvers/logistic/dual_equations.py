@@ -20,7 +20,7 @@ from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import combine, inner
 from kernelkit.solvers.logistic.loss import Curvature, LossAt
 from kernelkit.solvers.logistic.space import Function
-from kernelkit.tuning.logistic import (
+from kernelkit.tuning import (
     NEWTON_LARGEST_RESPONSE,
 )
 

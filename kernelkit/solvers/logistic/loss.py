@@ -18,8 +18,12 @@ from kernelkit.runtime import memory
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import run_all, spans
 from kernelkit.solvers.linalg.dense import inner
-from kernelkit.tuning.costs import FLOP_COST, READ_COST
-from kernelkit.tuning.logistic import NEWTON_HESSIAN_ENTRY_COST, NEWTON_HESSIAN_TASK_ENTRIES
+from kernelkit.tuning import (
+    FLOP_COST,
+    NEWTON_HESSIAN_ENTRY_COST,
+    NEWTON_HESSIAN_TASK_ENTRIES,
+    READ_COST,
+)
 
 
 def class_contrasts(count: int) -> Floats:

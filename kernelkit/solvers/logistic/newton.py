@@ -24,7 +24,7 @@ from kernelkit.solvers.logistic.loss import LogLoss, LossAt, class_contrasts
 from kernelkit.solvers.logistic.primal import LandmarkSpace, LinearSpace
 from kernelkit.solvers.logistic.space import Function, NewtonStep, Space
 from kernelkit.solvers.solution import Settings, Solution
-from kernelkit.tuning.logistic import (
+from kernelkit.tuning import (
     NEWTON_COST_FACTOR,
     NEWTON_EASY_SIZE,
     NEWTON_IDLE_STEPS,

@@ -25,16 +25,17 @@ from kernelkit.solvers.logistic.loss import Curvature, LossAt, largest_order
 from kernelkit.solvers.logistic.space import Function, NewtonStep, decrement, imbalance
 from kernelkit.solvers.ridge.conjugate_gradients import ConjugateGradients, Stage
 from kernelkit.solvers.solution import Solution
-from kernelkit.tuning.costs import READ_COST
-from kernelkit.tuning.logistic import (
+from kernelkit.tuning import (
+    CG_COLUMN_COST,
+    CG_STEP_OVERHEAD,
     NEWTON_CG_STEPS,
     NEWTON_FEWEST_SAMPLED,
     NEWTON_FIRST_ORDER,
     NEWTON_LINEAR_WIDTH,
     NEWTON_SAMPLE_FACTOR,
     NEWTON_SHORTFALL,
+    READ_COST,
 )
-from kernelkit.tuning.pipeline import CG_COLUMN_COST, CG_STEP_OVERHEAD
 
 
 class _FeatureSpace(ABC):

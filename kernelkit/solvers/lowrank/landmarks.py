@@ -14,7 +14,7 @@ from kernelkit.runtime.threads import run_all, spans, threaded_blas
 from kernelkit.solvers.linalg.dense import eigh
 from kernelkit.solvers.linalg.precision import fits_float32
 from kernelkit.solvers.lowrank.pivoted_cholesky import growing_pivots
-from kernelkit.tuning.eigen import (
+from kernelkit.tuning import (
     LANDMARK_CROWD_SAMPLE,
     LANDMARK_FAINT_SHARE,
     LANDMARK_LEAST_NEW,

@@ -12,8 +12,7 @@ from kernelkit.runtime import memory
 from kernelkit.runtime.threads import run_all
 from kernelkit.solvers.linalg.dense import column_dots, column_spans
 from kernelkit.solvers.linalg.precision import COARSER
-from kernelkit.tuning.costs import FLOP_COST
-from kernelkit.tuning.eigen import PIVOTS_FIRST_BLOCK, PIVOTS_KEPT_SHARE, PIVOTS_LARGEST_BLOCK
+from kernelkit.tuning import FLOP_COST, PIVOTS_FIRST_BLOCK, PIVOTS_KEPT_SHARE, PIVOTS_LARGEST_BLOCK
 
 
 class Factor(NamedTuple):

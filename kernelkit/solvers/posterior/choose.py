@@ -7,7 +7,7 @@ from kernelkit.solvers.posterior.direct import CholeskySystem, FeatureSystem
 from kernelkit.solvers.posterior.iterative import IterativeSystem
 from kernelkit.solvers.posterior.system import ProcessSystem
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning.pipeline import RIDGE_ALWAYS_DIRECT
+from kernelkit.tuning import RIDGE_ALWAYS_DIRECT
 
 METHODS = ("auto", "cholesky", "cg")
 

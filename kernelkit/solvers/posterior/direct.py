@@ -18,9 +18,14 @@ from kernelkit.solvers.posterior.system import (
     Solved,
 )
 from kernelkit.solvers.ridge.conjugate_gradients import Stage
-from kernelkit.tuning.eigen import CHOLESKY_EXTRA_SHIFTS
-from kernelkit.tuning.pipeline import RIDGE_FEATURE_CUTOFF, RIDGE_REFINEMENT_STEPS
-from kernelkit.tuning.process import POSTERIOR_ARRAYS, POSTERIOR_TASK_ENTRIES, POSTERIOR_TASK_ROWS
+from kernelkit.tuning import (
+    CHOLESKY_EXTRA_SHIFTS,
+    POSTERIOR_ARRAYS,
+    POSTERIOR_TASK_ENTRIES,
+    POSTERIOR_TASK_ROWS,
+    RIDGE_FEATURE_CUTOFF,
+    RIDGE_REFINEMENT_STEPS,
+)
 
 
 class CholeskySystem(DualSystem):

@@ -19,8 +19,8 @@ from kernelkit.solvers.linalg.precision import COARSER, fits_float32, float32_op
 from kernelkit.solvers.posterior.system import DualSystem, Likelihood, Solved
 from kernelkit.solvers.ridge.conjugate_gradients import Stage
 from kernelkit.solvers.ridge.vecchia import VecchiaPreconditioner, for_each, smallest
-from kernelkit.tuning.pipeline import CG_MOST_STEPS
-from kernelkit.tuning.process import (
+from kernelkit.tuning import (
+    CG_MOST_STEPS,
     POSTERIOR_ARRAYS,
     POSTERIOR_COLUMNS,
     POSTERIOR_EXCESS_MARGIN,

@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
+from kernelkit import tuning
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram
 from kernelkit.solvers.lowrank.pivoted_cholesky import Factor, growing_factor, largest_rank
 from kernelkit.solvers.qp.dual import SmoRuns
 from kernelkit.solvers.qp.interior_point import Dense, LowRank, affordable_sizes, interior_point
 from kernelkit.solvers.qp.optimality import Iterate, errors
-from kernelkit.tuning import svm as tuning
 
 
 class Alternation:

@@ -14,7 +14,7 @@ from kernelkit.solvers.qp.optimality import OUTCOME, errors
 from kernelkit.solvers.qp.problem import Problems
 from kernelkit.solvers.qp.smo.driver import Matrices, Stopping, run_smo
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning.svm import (
+from kernelkit.tuning import (
     QP_BY_ENTRIES_UP_TO,
     QP_FIRST_BUDGET,
     QP_FIRST_PASSES,

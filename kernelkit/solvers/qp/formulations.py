@@ -10,7 +10,7 @@ from kernelkit.solvers.qp.dual import store_for_smo
 from kernelkit.solvers.qp.problem import Box, Problems
 from kernelkit.solvers.qp.solve import QPSolution, solve_problems
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning.svm import (
+from kernelkit.tuning import (
     ONE_CLASS_FEWEST_SAMPLED,
     ONE_CLASS_MARGIN,
     ONE_CLASS_NOISE_MARGIN,

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from kernelkit import tuning
 from kernelkit.arrays import Floats, Mask
 from kernelkit.runtime import memory
 from kernelkit.runtime.threads import checkpoint
@@ -19,8 +20,7 @@ from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import column_dots, inner
 from kernelkit.solvers.qp.optimality import measure
 from kernelkit.solvers.qp.problem import Box
-from kernelkit.tuning import svm as tuning
-from kernelkit.tuning.costs import FLOP_COST
+from kernelkit.tuning import FLOP_COST
 
 Solve = Callable[[Floats], Floats]
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from kernelkit import tuning
 from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.stored import StoredGram
@@ -13,7 +14,6 @@ from kernelkit.solvers.qp.dual import Batch, store_for_smo
 from kernelkit.solvers.qp.problem import Box, Problems
 from kernelkit.solvers.qp.solve import QPSolution, solve_problems
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning import svm as tuning
 
 
 @lru_cache(tuning.VOTE_KEPT_COUNTS)

@@ -10,7 +10,7 @@ from kernelkit.arrays import Floats
 from kernelkit.gram.operator import Gram
 from kernelkit.runtime.jit.compiler import compile_function, subroutine
 from kernelkit.solvers.qp.problem import Box, Problems
-from kernelkit.tuning.svm import QP_NEARLY_OPTIMAL, QP_NOISY_GAP, QP_RESIDUAL_DRIFT
+from kernelkit.tuning import QP_NEARLY_OPTIMAL, QP_NOISY_GAP, QP_RESIDUAL_DRIFT
 
 
 class Measures(NamedTuple):

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from kernelkit import tuning
 from kernelkit.arrays import Floats
 from kernelkit.gram.linear_terms import LinearTerms
 from kernelkit.solvers.large_columns import LargeColumns, ProximalStep, largest_cap
@@ -19,7 +20,6 @@ from kernelkit.solvers.qp.dual import SmoRuns, store_for_smo
 from kernelkit.solvers.qp.optimality import Iterate, Measures, fixed_sum
 from kernelkit.solvers.qp.problem import Problems
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning import svm as tuning
 
 
 class Proximal:

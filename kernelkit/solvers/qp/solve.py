@@ -17,7 +17,7 @@ from kernelkit.solvers.qp.optimality import Iterate, errors
 from kernelkit.solvers.qp.problem import Box, Problems
 from kernelkit.solvers.qp.proximal import Proximal
 from kernelkit.solvers.solution import Settings, Solution
-from kernelkit.tuning.svm import (
+from kernelkit.tuning import (
     QP_ALONE_SHARE,
     QP_BEARABLE_NOISE,
     QP_DENSE_UP_TO,

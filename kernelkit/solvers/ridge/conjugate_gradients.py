@@ -8,7 +8,7 @@ import numpy as np
 from kernelkit.arrays import Floats, Indices, Mask
 from kernelkit.runtime.progress import Report, share_done
 from kernelkit.solvers.linalg.dense import column_dots, ratio
-from kernelkit.tuning.pipeline import (
+from kernelkit.tuning import (
     CG_FLOAT32_GAIN,
     CG_FLOAT32_REACH,
     CG_MOST_STEPS,

@@ -24,7 +24,7 @@ from kernelkit.solvers.ridge.preconditioners import (
 from kernelkit.solvers.ridge.problem import RidgeProblem
 from kernelkit.solvers.ridge.rounded import solve_above_noise
 from kernelkit.solvers.solution import Settings, Solution
-from kernelkit.tuning.pipeline import RIDGE_DIRECT_PASSES, RIDGE_ITERATIVE_PASSES
+from kernelkit.tuning import RIDGE_DIRECT_PASSES, RIDGE_ITERATIVE_PASSES
 
 
 def solve_dual(problem: RidgeProblem, settings: Settings) -> Solution:

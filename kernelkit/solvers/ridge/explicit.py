@@ -4,7 +4,7 @@ import numpy as np
 
 from kernelkit.arrays import Floats
 from kernelkit.solvers.linalg.svd import significant_svd
-from kernelkit.tuning.pipeline import RIDGE_FEATURE_CUTOFF
+from kernelkit.tuning import RIDGE_FEATURE_CUTOFF
 
 
 def solve_by_svd(features: Floats, right: Floats, alphas: Floats) -> tuple[Floats, Floats]:

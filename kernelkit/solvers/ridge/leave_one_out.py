@@ -7,7 +7,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.gram.operators.centred import CentredGram, WeightedGram
 from kernelkit.runtime import memory
 from kernelkit.solvers.linalg.dense import eigh
-from kernelkit.tuning.pipeline import RIDGE_CLEAR_OF_ROUNDING
+from kernelkit.tuning import RIDGE_CLEAR_OF_ROUNDING
 
 
 class RidgeSpectrum:

@@ -10,7 +10,7 @@ from scipy.linalg import eigh_tridiagonal
 from kernelkit.arrays import Floats
 from kernelkit.runtime.threads import checkpoint
 from kernelkit.solvers.linalg import cholesky
-from kernelkit.tuning.pipeline import RIDGE_LANCZOS_STEPS
+from kernelkit.tuning import RIDGE_LANCZOS_STEPS
 
 
 def solve_shifted(lower: Floats, offsets: Floats, right: Floats, tol: float) -> Floats:

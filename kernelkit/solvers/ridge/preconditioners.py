@@ -22,12 +22,13 @@ from kernelkit.solvers.lowrank.pivoted_cholesky import factor_cost, growing_fact
 from kernelkit.solvers.ridge.conjugate_gradients import ConjugateGradients, Stage
 from kernelkit.solvers.ridge.multishift import solve_shifted
 from kernelkit.solvers.solution import Settings
-from kernelkit.tuning.costs import FLOP_COST, READ_COST
-from kernelkit.tuning.pipeline import (
+from kernelkit.tuning import (
     CG_COLUMN_COST,
     CG_MOST_STEPS,
     CG_STEP_OVERHEAD,
     CG_STEPS_PER_ROOT,
+    FLOP_COST,
+    READ_COST,
     RIDGE_ALWAYS_DIRECT,
     RIDGE_BAND_WIDTH,
     RIDGE_CLEAR_OF_ROUNDING,

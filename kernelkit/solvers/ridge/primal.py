@@ -26,7 +26,7 @@ from kernelkit.solvers.ridge.conjugate_gradients import ConjugateGradients, Stag
 from kernelkit.solvers.ridge.explicit import solve_by_svd
 from kernelkit.solvers.ridge.problem import RidgeProblem
 from kernelkit.solvers.solution import Settings, Solution
-from kernelkit.tuning.pipeline import (
+from kernelkit.tuning import (
     FALKON_EVEN_SHARE,
     FALKON_FLOAT32_ERROR,
     FALKON_MOST_STEPS,

@@ -11,7 +11,7 @@ from kernelkit.solvers.large_columns import LargeColumns, dwarfed_size, largest_
 from kernelkit.solvers.ridge.dual import solve_dual
 from kernelkit.solvers.ridge.problem import RidgeProblem
 from kernelkit.solvers.solution import Settings, Solution
-from kernelkit.tuning.svm import PROXIMAL_MOST_STEPS, PROXIMAL_RIDGE_CAP
+from kernelkit.tuning import PROXIMAL_MOST_STEPS, PROXIMAL_RIDGE_CAP
 
 
 def solve_at_any_scale(problem: RidgeProblem, settings: Settings) -> Solution:

@@ -12,7 +12,7 @@ from kernelkit.runtime import memory
 from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import eigh
 from kernelkit.solvers.linalg.precision import given_noise
-from kernelkit.tuning.eigen import RIDGE_CLEAR_OF_GIVEN_NOISE
+from kernelkit.tuning import RIDGE_CLEAR_OF_GIVEN_NOISE
 
 
 def solve_above_noise(gram: Gram, right: Floats, alphas: Floats) -> Floats | None:

@@ -20,7 +20,7 @@ from kernelkit.solvers.linalg import cholesky
 from kernelkit.solvers.linalg.dense import combine, inner
 from kernelkit.solvers.linalg.precision import COARSER, fits_float32
 from kernelkit.solvers.lowrank.pivoted_cholesky import Factor, growing_factor, largest_rank
-from kernelkit.tuning.process import (
+from kernelkit.tuning import (
     VECCHIA_ALLOWED_RANK,
     VECCHIA_CLUSTER_SHARE,
     VECCHIA_FLOAT32_ERROR,

@@ -41,7 +41,7 @@ from kernelkit.runtime.jit.records import (
     compile_entry,
 )
 from kernelkit.runtime.threads import run_all, spans
-from kernelkit.tuning.learning import DERIVATIVE_TASK_ENTRIES
+from kernelkit.tuning import DERIVATIVE_TASK_ENTRIES
 
 _LANES = LANE_BYTES // 8
 

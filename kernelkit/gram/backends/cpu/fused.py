@@ -21,8 +21,8 @@ from kernelkit.runtime.jit.spin_pool import Task
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.memory import working_bytes
 from kernelkit.runtime.threads import run_all, spans, team, thread_count
-from kernelkit.tuning.costs import FLOP_COST
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
+    FLOP_COST,
     LOOP_CHEAP_OPERATION_COST,
     LOOP_ENTRY_COST,
     LOOP_FEWEST_TASKS,

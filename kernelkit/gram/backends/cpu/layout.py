@@ -13,7 +13,7 @@ from kernelkit.gram.backends.cpu.primitives import Side
 from kernelkit.gram.backends.cpu.sweep import RECIPE
 from kernelkit.gram.plan import Metric, Primitive
 from kernelkit.gram.points import Points
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
     LAYOUT_DIFFERENCES_UP_TO,
     LAYOUT_NEAR_ORIGIN,
     LAYOUT_SAMPLE_ROWS,

@@ -17,7 +17,7 @@ from kernelkit.runtime.jit.pointers import aligned, call
 from kernelkit.runtime.jit.records import compile_entry
 from kernelkit.runtime.jit.spin_pool import Task
 from kernelkit.runtime.lazy import cached_property
-from kernelkit.tuning.smo import LOOP_FEWEST_GROUPS, LOOP_LARGEST_GROUP, LOOP_PANEL_BYTES
+from kernelkit.tuning import LOOP_FEWEST_GROUPS, LOOP_LARGEST_GROUP, LOOP_PANEL_BYTES
 
 
 class Area(NamedTuple):

@@ -21,7 +21,7 @@ from kernelkit.gram.backends.cpu.lanes import (
 from kernelkit.gram.plan import Opaque
 from kernelkit.runtime.jit.compiler import compile_function, subroutine
 from kernelkit.runtime.threads import run_all, spans
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
     SUBSEQUENCE_ENTRY_COST,
     SUBSEQUENCE_TASK_CELLS,
     SUBSEQUENCE_TILE_SIDE,

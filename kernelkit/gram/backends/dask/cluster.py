@@ -19,7 +19,7 @@ from distributed.client import FutureCancelledError, FuturesCancelledError
 
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import checkpoint, spans
-from kernelkit.tuning.runtime import DASK_MERGE_FAN_IN, DASK_STEP_TRIES
+from kernelkit.tuning import DASK_MERGE_FAN_IN, DASK_STEP_TRIES
 
 #: The arguments of one call. Any of them may be `Scattered` or `Delayed`.
 Task: TypeAlias = tuple[Any, ...]

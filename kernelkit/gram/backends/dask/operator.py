@@ -19,7 +19,7 @@ from kernelkit.gram.operator import Gram
 from kernelkit.runtime.jit.spin_pool import Task
 from kernelkit.runtime.lazy import cached_property
 from kernelkit.runtime.threads import spans, team
-from kernelkit.tuning.runtime import (
+from kernelkit.tuning import (
     DASK_LONGEST_TASK_TIME,
     DASK_REMOTE_TIME,
     DASK_SENDING_COST,

@@ -29,14 +29,14 @@ from kernelkit.data.batches import (
 from kernelkit.data.table import Table
 from kernelkit.data.targets import read_numbers, read_weights
 from kernelkit.gram.backends.dask.cluster import Cluster, Scattered
-from kernelkit.tuning.pipeline import (
+from kernelkit.tuning import (
     DASK_KEPT_SHARE,
     DASK_PART_BATCHES,
     DASK_PART_VALUES,
     DASK_REREADING_COST,
     DASK_ROUND_TRIP,
+    DASK_TASK_ARGUMENT_BYTES,
 )
-from kernelkit.tuning.runtime import DASK_TASK_ARGUMENT_BYTES
 
 
 class _Place(NamedTuple):

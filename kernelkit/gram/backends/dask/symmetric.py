@@ -8,7 +8,7 @@ from kernelkit.arrays import Floats, Indices
 from kernelkit.gram.backends.cpu.fused import FusedGram
 from kernelkit.gram.compiled import UNIT
 from kernelkit.gram.operator import Gram
-from kernelkit.tuning.runtime import DASK_POINTS_ON_A_LINE
+from kernelkit.tuning import DASK_POINTS_ON_A_LINE
 
 _PRIMES = (2, 3, 5, 7, 11, 13, 17, 23, 31, 43, 61, 89, 127)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelkit.runtime.jit.compiler import inlined, reinterpret, subroutine
 from kernelkit.solvers.qp.smo.state import ActiveSet, Variables
-from kernelkit.tuning.smo import SMO_SAMPLE_PERIOD, SMO_SHRINK_FROM_SHARE
+from kernelkit.tuning import SMO_SAMPLE_PERIOD, SMO_SHRINK_FROM_SHARE
 
 #: The stages. A large problem is first solved loosely on a sample, then on the variables that are
 #: free or violate the optimality conditions at that answer, and from then on with all of them.

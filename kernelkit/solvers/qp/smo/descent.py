@@ -13,7 +13,7 @@ from kernelkit.solvers.qp.smo.active_set import find_extremes, shrink
 from kernelkit.solvers.qp.smo.residuals import add_to_change, multiply
 from kernelkit.solvers.qp.smo.state import Solver
 from kernelkit.solvers.qp.smo.working_set import select_working_set
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
     SMO_ACTIVE_VARIABLE_COST,
     SMO_FLOAT32_MARGIN,
     SMO_GOAL_SHARE,

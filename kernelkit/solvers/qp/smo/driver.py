@@ -19,7 +19,7 @@ from kernelkit.solvers.qp.smo.outer_loop import Queue, solve_queue
 from kernelkit.solvers.qp.smo.pair_steps import take_steps
 from kernelkit.solvers.qp.smo.state import ActiveSet, Change, Solver, Variables, WorkingSet
 from kernelkit.solvers.qp.smo.working_set import longest_row
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
     SMO_OVERHEAD_VARIABLES,
     SMO_PROBLEMS_A_THREAD,
     SMO_THREADED_FROM,

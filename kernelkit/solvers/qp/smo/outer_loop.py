@@ -18,7 +18,7 @@ from kernelkit.solvers.qp.smo.active_set import EVERYTHING, SAMPLE, VIOLATORS, a
 from kernelkit.solvers.qp.smo.descent import descend, float32_uncertainty
 from kernelkit.solvers.qp.smo.residuals import refresh_in_float32, refresh_in_float64
 from kernelkit.solvers.qp.smo.state import Solver, Variables
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
     SMO_DESCENT_COST,
     SMO_DESCENT_VARIABLE_COST,
     SMO_GOAL_SHARE,

@@ -9,7 +9,7 @@ from kernelkit.gram.compiled import UNIT, CompiledMatrix, add_product
 from kernelkit.runtime.jit.compiler import subroutine
 from kernelkit.runtime.jit.pointers import as_array
 from kernelkit.solvers.qp.smo.state import Change, Solver
-from kernelkit.tuning.smo import SMO_FLOAT32_MARGIN, SMO_RESIDUAL_DRIFT, SMO_SEEN_ERROR_MARGIN
+from kernelkit.tuning import SMO_FLOAT32_MARGIN, SMO_RESIDUAL_DRIFT, SMO_SEEN_ERROR_MARGIN
 
 
 @subroutine

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelkit.runtime.jit.compiler import subroutine
 from kernelkit.solvers.qp.smo.state import ActiveSet, WorkingSet
-from kernelkit.tuning.smo import (
+from kernelkit.tuning import (
     SMO_BISECTIONS,
     SMO_LARGEST_WORKING_SET,
     SMO_SELECTION_SLACK,
