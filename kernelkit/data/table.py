@@ -118,11 +118,12 @@ class Table:
 
     def select(self, columns: Sequence[Column]) -> Table:
         """Some columns, by position or name."""
-        positions = np.array(self.positions(columns), dtype=np.intp)
+        found = self.positions(columns)
+        positions = np.array(found, dtype=np.intp)
         return Table(
             take_columns(self.values, positions),
-            self.names and tuple(self.names[position] for position in positions),
-            {new: self.other[old] for new, old in enumerate(positions) if old in self.other},
+            self.names and tuple(self.names[position] for position in found),
+            {new: self.other[old] for new, old in enumerate(found) if old in self.other},
             self.row_ids,
             positions if self.column_ids is None else self.column_ids[positions],
         )
@@ -153,14 +154,15 @@ class Table:
 
     def positions(self, columns: Sequence[Column]) -> list[int]:
         """Look columns up. A negative position counts from the end."""
+        width = self.width
         by_name: dict[str, int] = {}
         if self.names is not None and any(isinstance(column, str) for column in columns):
             by_name = {str(name): position for position, name in enumerate(self.names)}
         for column in columns:
             if not isinstance(column, str):
-                if not -self.width <= column < self.width:
+                if not -width <= column < width:
                     raise ValueError(
-                        f"the kernel selects column {column}, but it sees only {self.width} "
+                        f"the kernel selects column {column}, but it sees only {width} "
                         "columns; positions count from 0"
                     )
             elif self.names is None:
@@ -170,7 +172,7 @@ class Table:
                 )
             elif column not in by_name:
                 raise ValueError(f'column "{column}" is missing; there are {list(self.names)}')
-        return [by_name[c] if isinstance(c, str) else c % self.width for c in columns]
+        return [by_name[c] if isinstance(c, str) else c % width for c in columns]
 
     def locate(self, columns: Sequence[Column]) -> list[int]:
         """As `positions`, for a user's choice of columns, where a number may also be a label."""
