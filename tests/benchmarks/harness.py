@@ -1,7 +1,10 @@
 """Timing kernelkit beside its peers."""
 
 import gc
+import os
 import statistics
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -105,6 +108,19 @@ def peak_bytes(call):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def in_new_process(code, **environment):
+    """What some code prints."""
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=os.environ | environment, text=True).strip()
+
+
+def resident_peak():
+    """The most memory that this process has held, in words. It works on Linux only."""
+    with open("/proc/self/status") as status:  # getrusage would count the parent's peak too
+        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    return f"{peak / 2**20:.2f} GiB resident"
 
 
 def relative_error(ours, theirs):

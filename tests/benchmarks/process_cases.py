@@ -1,7 +1,5 @@
 """What shows only in a process of its own: start-up, thread counts and resident memory."""
 
-import os
-import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -10,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
-from tests.benchmarks.harness import Contest, case
+from tests.benchmarks.harness import Contest, case, in_new_process, resident_peak
 from tests.benchmarks.inputs import rows
 
 _IRIS = "from sklearn.datasets import load_iris; X, y = load_iris(return_X_y=True)"
@@ -20,11 +18,6 @@ _LEARNERS = {
     "KernelRidge": kk.KernelRidge(_COMPOUND, alpha=1.0),
     "KernelPCA": kk.KernelPCA(_COMPOUND, n_components=10),
 }
-
-
-def _python(code, **environment):
-    command = [sys.executable, "-c", code]
-    return subprocess.check_output(command, env=os.environ | environment, text=True).strip()
 
 
 def new_process(cold, copies=1):
@@ -39,11 +32,11 @@ def new_process(cold, copies=1):
 
     def after_installing():
         with tempfile.TemporaryDirectory() as empty:
-            return _python(ours, KERNELKIT_CACHE_DIR=empty)
+            return in_new_process(ours, KERNELKIT_CACHE_DIR=empty)
 
     return Contest(
-        after_installing if cold else partial(_python, ours),
-        {"scikit-learn": partial(_python, theirs)},
+        after_installing if cold else partial(in_new_process, ours),
+        {"scikit-learn": partial(in_new_process, theirs)},
         lambda a, b: f"accuracy {a} (peer {b})",
         traced=False,
     )
@@ -68,15 +61,13 @@ def two_threads(learner, name, count):
 def resident(learner, name):
     """The time includes starting Python and reading the data."""
     code = f"from {__name__} import _fit_alone; _fit_alone({learner!r}, {name!r})"
-    return Contest(partial(_python, code), {}, lambda ours, _: ours)
+    return Contest(partial(in_new_process, code), {}, lambda ours, _: ours)
 
 
 def _fit_alone(learner, name):
     X, y, *_ = rows(name)
     model = _LEARNERS[learner].fit(X, y)
-    with open("/proc/self/status") as status:  # getrusage would count the parent's peak too
-        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-    print(f"{peak / 2**20:.2f} GiB resident, {'' if model.converged_ else 'NOT '}converged")
+    print(f"{resident_peak()}, {'' if model.converged_ else 'NOT '}converged")
 
 
 CASES = [

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import KFold, StratifiedKFold
 
 import kernelkit as kk
-from tests.benchmarks.harness import Contest, case, peak_bytes
+from tests.benchmarks.harness import Contest, case, in_new_process, resident_peak
 from tests.benchmarks.raw_tables import (
     DEVELOPMENT,
     FRESH,
@@ -147,20 +147,17 @@ def beside_tuned_boosting(table):
 
 
 def a_million_rows():
-    """Its memory is traced in the one fit that is timed."""
+    """In a process of its own, so that the peak is the whole process's."""
+    code = f"from {__name__} import _a_million_rows; _a_million_rows()"
+    return Contest(partial(in_new_process, code), {}, lambda ours, _: ours)
+
+
+def _a_million_rows():
     split = RawTable(NUMBERS, partial(generated_sales, 1_333_334)).split()
     split = split._replace(X_test=split.X_test[:20_000], y_test=split.y_test[:20_000])
-
-    def fit():
-        models = []
-        return peak_bytes(lambda: models.append(ours(split))), models[0]
-
-    def judge(result, _):
-        peak, model = result
-        words = f"loss {loss(model, split):.4g}, rank {model.rank_}, {peak / 2**30:.1f} GiB"
-        return words + coverage(model, split)
-
-    return Contest(fit, {}, judge)
+    model = ours(split)
+    words = f"loss {loss(model, split):.4g}, rank {model.rank_}, converged {model.converged_}"
+    print(f"{words}, {resident_peak()}{coverage(model, split)}")
 
 
 def one_dict(table):

@@ -17,9 +17,8 @@ from threadpoolctl import threadpool_limits
 
 import kernelkit as kk
 from tests import clusters
-from tests.benchmarks.harness import Contest, case, relative_error
+from tests.benchmarks.harness import Contest, case, in_new_process, relative_error, resident_peak
 from tests.benchmarks.inputs import rows
-from tests.benchmarks.process_cases import _python
 from tests.datasets import Data
 
 _RIDGE = kk.KernelRidge(kk.RBF(gamma=1 / 8), alpha=0.1, rank=2000)
@@ -74,7 +73,7 @@ def pca(count, rank):
 def growth(count):
     """In a process of its own, so that the peak is the whole process's."""
     code = f"from {__name__} import _grow; _grow({count})"
-    return Contest(partial(_python, code), {}, lambda ours, _: ours)
+    return Contest(partial(in_new_process, code), {}, lambda ours, _: ours)
 
 
 def _grow(count):
@@ -85,11 +84,9 @@ def _grow(count):
         start = time.perf_counter()
         model = _RIDGE.fit(X[:size], y[:size])
         times.append(time.perf_counter() - start)
-    with open("/proc/self/status") as status:
-        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
     print(
         f"{times[0]:.1f} s, then {times[1]:.1f} s ({times[1] / times[0]:.1f}×) in {model.n_iter_} "
-        f"steps; {peak / 2**20:.2f} GiB resident, {'' if model.converged_ else 'NOT '}converged"
+        f"steps; {resident_peak()}, {'' if model.converged_ else 'NOT '}converged"
     )
 
 

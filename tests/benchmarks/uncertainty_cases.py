@@ -12,9 +12,8 @@ from sklearn import gaussian_process
 from sklearn.gaussian_process import kernels
 
 import kernelkit as kk
-from tests.benchmarks.harness import Contest, case
+from tests.benchmarks.harness import Contest, case, in_new_process, resident_peak
 from tests.benchmarks.inputs import rows
-from tests.benchmarks.process_cases import _python
 from tests.datasets import locate
 
 
@@ -76,7 +75,7 @@ def all_of_kin40k(kernel):
     """In a process of its own, so that the peak is the whole process's."""
     locate("kin40k.npz")
     code = f"from {__name__} import _all_of_kin40k, kk; _all_of_kin40k(kk.{kernel})"
-    return Contest(partial(_python, code), {}, lambda ours, _: ours)
+    return Contest(partial(in_new_process, code), {}, lambda ours, _: ours)
 
 
 def _all_of_kin40k(kernel):
@@ -86,11 +85,9 @@ def _all_of_kin40k(kernel):
     fitted = time.perf_counter()
     mean, deviation = model.predict(X_test, return_std=True)
     end = time.perf_counter()
-    with open("/proc/self/status") as status:
-        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
     print(
         f"fit {fitted - start:.0f} s, 1,000 deviations {end - fitted:.0f} s, "
-        f"{peak / 2**20:.2f} GiB, converged {model.converged_}, "
+        f"{resident_peak()}, converged {model.converged_}, "
         + _quality(y_test, mean, np.sqrt(deviation**2 + model.noise_))
     )
 
