@@ -69,7 +69,9 @@ def descend(
         if not batches:
             current = problem.kernel_at(point)
             batches = draw_batches(current, table, TABLE_BATCH_ROWS, 2 * TABLE_STEPS_A_DRAW, rng)
-        pair = [batches.pop(place) for place in (0, -1)[: len(batches)]]
+        pair = [batches.pop(0)]
+        if batches:
+            pair.append(batches.pop())
         gradient = problem.gradient(point, pair) + point / deviations**2
         mean += (1 - keep_mean) * (gradient - mean)
         square += (1 - keep_square) * (gradient**2 - square)

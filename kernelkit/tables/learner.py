@@ -109,13 +109,17 @@ class TableLearner(FittedModel, BaseEstimator, ABC):  # type: ignore[misc]
         """
         check_is_fitted(self)
         centres = self._expansion.bound.points.table
+        equal_shares = np.full(centres.width, 1 / centres.width)
+        if not len(centres):  # a constant function has none
+            return equal_shares
         used = sorted(self._columns[1] or range(centres.width))
         affordable = TABLE_IMPORTANCE_VALUES / len(centres) / len(used) ** 2
         count = int(np.clip(affordable, *TABLE_IMPORTANCE_ROWS))
         rows = dense(centres.take(evenly_spaced(len(centres), count)))
+        unit = np.abs(self._function(rows)).max() or 1.0  # the squares could overflow
         changes = np.zeros(rows.width)
-        changes[used] = shuffled_changes(self._function, rows, used)
-        return changes / changes.sum() if changes.any() else np.full(rows.width, 1 / rows.width)
+        changes[used] = shuffled_changes(lambda table: self._function(table) / unit, rows, used)
+        return changes / changes.sum() if changes.any() else equal_shares
 
     def load_fit(self, fit: Fields) -> None:
         """Check the attributes that came from a file."""

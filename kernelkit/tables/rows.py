@@ -28,25 +28,19 @@ class Rows(NamedTuple):
     def of(cls, table: Table, targets: Any, weights: Floats, rng: Any) -> "Rows":
         """Treat a whole weight as so many copies, and count copies only if they arose by chance.
 
-        A row that is left out must not be predicted from a copy of itself. But among few possible
-        rows, equal ones are observations in their own right: they show that by their targets,
-        which then often differ.
+        A row that is left out must not be predicted from a copy of itself, so other copies are
+        merged into one row with the sum of their weights.
         """
         groups = group_rows(table, weights, np.unique(targets, return_inverse=True)[1])
-        if (weights % 1).any():
-            chosen = groups.members[np.argsort(groups.group_of, kind="stable")]
-            own = weights[chosen]
-        else:
-            equal_rows = group_rows(table.take(groups.leaders), groups.weights)
-            disagreeing = (np.bincount(equal_rows.group_of) > 1).sum()
-            repeated = (equal_rows.weights > groups.weights.min()).sum()
-            copies = np.ones(len(groups.leaders), dtype=np.intp)
-            if disagreeing > TABLE_CHANCE_REPEATS * repeated:
-                unit = max(1.0, weights.sum() / max(TABLE_MOST_REPEATED_ROWS, len(weights)))
-                copies = np.ceil(groups.weights / unit).astype(np.intp)
-            chosen, own = groups.leaders.repeat(copies), (groups.weights / copies).repeat(copies)
+        has_fractions = (weights % 1).any()
+        counts = np.bincount(groups.group_of).astype(float) if has_fractions else groups.weights
+        copies = np.ones(len(counts), dtype=np.intp)
+        if _repeat_by_chance(table.take(groups.leaders), counts):
+            unit = max(1.0, counts.sum() / max(TABLE_MOST_REPEATED_ROWS, len(weights)))
+            copies = np.ceil(counts / unit).astype(np.intp)
+        chosen, own = groups.leaders.repeat(copies), (groups.weights / copies).repeat(copies)
         if len(chosen) < 2:
-            raise ValueError("learning needs at least two different rows, but there is 1 sample")
+            raise ValueError("learning needs two different rows, but X and y amount to 1 sample")
         order = rng.permutation(len(chosen))
         chosen, own = chosen[order], own[order] / own.max()
         return cls(table.take(chosen), targets[chosen], own / own.mean())
@@ -63,3 +57,15 @@ class Rows(NamedTuple):
     def first(self, count: int) -> "Rows":
         """A sample of at most so many rows."""
         return self if count >= self.size else self.take(np.arange(count))
+
+
+def _repeat_by_chance(table: Table, counts: Floats) -> bool:
+    """Whether equal rows are observations in their own right, as among few possible rows.
+
+    They show that by their targets, which then often differ. `table` has a row once for each of
+    its targets, and `counts` says how often the two came together.
+    """
+    equal_rows = group_rows(table, counts)
+    disagreeing = (np.bincount(equal_rows.group_of) > 1).sum()
+    repeated = (equal_rows.weights > counts.min()).sum()
+    return bool(disagreeing > TABLE_CHANCE_REPEATS * repeated)

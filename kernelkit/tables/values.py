@@ -8,18 +8,24 @@ import unicodedata
 from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
-from kernelkit.data.categories import EXACT_BELOW, category_key
+from kernelkit.data.categories import EXACT_BELOW, Label, category_key, refuse_inexact
+from kernelkit.data.labels import spell_time
 from kernelkit.data.table import Table
 
 #: What people and programs write for a missing number or date, in lower case.
-MISSING_WORDS = frozenset(["", "-", "--", ".", "?", "#n/a", "<na>", "n/a", "na", "nan", "nat"])
-MISSING_WORDS |= {"none", "null"}
+MISSING_WORDS = frozenset(
+    ["", "-", "--", ".", "?", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null"]
+)
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_WEEK = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
+_MONTH = re.compile(r"\d{4}-\d\d")
+_QUARTER = re.compile(r"(\d{4})-?Q([1-4])")
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PRIME = 2**53 - 111  # the largest one that float64 tells from its neighbours
@@ -28,9 +34,10 @@ _DAY = datetime.timedelta(days=1)
 
 CURES = {
     "number": "convert the column to numbers, as pandas.read_csv does with decimal= and "
-    "thousands=, or pandas.to_numeric once units and signs are removed",
+    "thousands=, pandas.to_numeric once units and signs are removed, or pandas.to_timedelta",
     "date": "convert the column to dates, as pandas.to_datetime does with format=",
 }
+_CURE_FOR_LISTS = "a dict is one row, so pass several as a list of dicts or a data frame"
 
 
 def as_number(value: Any) -> float | None:
@@ -52,16 +59,18 @@ def as_days(value: Any) -> float | None:
     """A date as days since 1970, in UTC if it has a zone; `None` for anything else.
 
     Text must start with the year, as in ISO 8601, since 01/02/2024 could be either of two days.
+    A period counts as its first day. It is read from its text, which is all that a file keeps.
     """
+    if _is_period_or_interval(value):
+        value = f"{value}-01" if str(value).isdigit() else str(value)
     if isinstance(value, str):
-        text = _tidy(value).replace("/", "-")
+        text = _first_day(_tidy(value)).replace("/", "-")
         try:
             value = datetime.datetime.fromisoformat(text) if _ISO_DATE.match(text) else None
         except ValueError:
             return None
     elif isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
-    value = getattr(value, "start_time", value)  # a period of pandas
     if isinstance(value, datetime.datetime):
         offset = value.utcoffset() or datetime.timedelta()
         plain = datetime.datetime.combine(value.date(), value.time())
@@ -92,15 +101,17 @@ def read_column(table: Table, position: int, kind: str, missing_words: Collectio
     if kind == "text":
         return np.array(_each_distinct(_as_text, values), dtype=object)
     if kind == "category":
+        if position not in table.other:
+            refuse_inexact(table.select([position]))
         return np.array(_each_distinct(_category_number, values))
 
     def parse(value: Any) -> float:
         number = math.nan if is_missing(value, missing_words) else PARSERS[kind](value)
         if number is None:
             row = min(table.origins[[each is value for each in values]])
+            cure = _CURE_FOR_LISTS if isinstance(value, list | np.ndarray) else CURES[kind]
             raise ValueError(
-                f"{table.describe(position)} holds {kind}s, but row {row} has {value!r:.60}; "
-                f"{CURES[kind]}"
+                f"{table.describe(position)} holds {kind}s, but row {row} has {value!r:.60}; {cure}"
             )
         return number
 
@@ -127,13 +138,34 @@ def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
+def _is_period_or_interval(value: Any) -> bool:
+    """Those of pandas, or the `Label` that stands for one in a loaded model."""
+    return isinstance(value, Label) or type(value).__name__ in ("Period", "Interval")
+
+
+def _first_day(text: str) -> str:
+    """The date on which a week, a month or a quarter starts. Other text stays as it is."""
+    if week := _WEEK.fullmatch(text):
+        return week[1]
+    if quarter := _QUARTER.fullmatch(text):
+        return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02d}-01"
+    return f"{text}-01" if _MONTH.fullmatch(text) else text
+
+
 def _as_text(value: Any) -> str:
     """Words between single spaces, so that substrings show where a word starts and ends."""
     return "" if value is None else f" {_tidy(str(value)).lower()} "
 
 
 def _category_number(value: Any) -> float:
-    """A reader of files gives 7 or "7", by what else the column holds, so they are one category."""
+    """A reader of files gives 7 or "7", by what else the column holds, so they are one category.
+
+    So are a day, an interval or a UUID and its text.
+    """
+    if isinstance(value, datetime.date | np.datetime64):
+        value = spell_time(value)
+    elif isinstance(value, UUID) or _is_period_or_interval(value):
+        value = str(value)
     if isinstance(value, str):
         number = as_number(value)
         is_number = number is not None and abs(number) < EXACT_BELOW

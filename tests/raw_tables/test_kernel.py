@@ -3,6 +3,7 @@
 import datetime
 import io
 import pickle
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,7 @@ def test_sparse_rows_equal_dense_ones():
         (lambda k: f"{k % 28 + 1}.{k % 12 + 1}.2024 10:30", "format="),
         (lambda k: f"March {k % 28 + 1}, 2024", "format="),
         (lambda k: f"{k % 28 + 1}-Mar-24", "format="),
+        (lambda k: str(pd.Timedelta(hours=7 * k)), "to_timedelta"),
     ],
 )
 def test_unreadable_numbers_and_dates_name_the_column_and_the_cure(spell, cure):
@@ -143,6 +145,52 @@ def test_postal_codes_are_categories_whether_they_come_as_text_or_numbers():
     kernel = kk.table_kernel(frame)
     matrix = kernel(pd.DataFrame({"code": [1234]}), frame)[0]
     assert matrix[0] > matrix[1] == pytest.approx(matrix[2])
+
+
+@pytest.mark.parametrize("frequency", ["h", "D", "W", "M", "Q", "Y"])
+def test_a_period_is_its_first_day_in_a_loaded_model_too(frequency, tmp_path):
+    periods = pd.period_range("2020-01-06", periods=20, freq=frequency)
+    frame, starts = pd.DataFrame({"when": periods}), pd.DataFrame({"when": periods.start_time})
+    model = kk.KernelRidge(kk.table_kernel(frame)).fit(frame, np.arange(20))
+    kk.save(model, tmp_path / "model.kk")
+    assert model.kernel_ == kk.table_kernel(starts)
+    assert_allclose(kk.load(tmp_path / "model.kk").predict(starts), model.predict(frame))
+
+
+@pytest.mark.parametrize("frequency", ["W", "M", "Q"])
+def test_weeks_months_and_quarters_as_text_are_dates(frequency):
+    periods = pd.period_range("2020-01-06", periods=20, freq=frequency)
+    assert kk.table_kernel(pd.DataFrame({"when": periods.astype(str)})) == kk.table_kernel(
+        pd.DataFrame({"when": periods.start_time})
+    )
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        pd.date_range("2024-01-01", periods=3),
+        pd.interval_range(0, 3),
+        pd.period_range("2020", periods=3, freq="Y"),
+        [uuid.UUID(int=number) for number in range(3)],
+    ],
+)
+def test_a_category_matches_its_text_from_a_file(levels):
+    frame = pd.DataFrame({"group": pd.Categorical([*levels, *levels])})
+    kernel = kk.table_kernel(frame)
+    assert_allclose(
+        kernel(pd.read_csv(io.StringIO(frame.to_csv(index=False))), frame), kernel(frame)
+    )
+
+
+def test_a_code_that_float64_would_round_is_refused():
+    frame = pd.DataFrame({"shop": pd.Categorical([2**60 + 1, 2**60 + 2] * 2)})
+    with pytest.raises(ValueError, match=r'column "shop" has .* pass them as strings'):
+        kk.table_kernel(frame)({"shop": 2**60 + 1}, frame)
+
+
+def test_a_dict_of_columns_is_told_to_be_one_row():
+    with pytest.raises(ValueError, match="a dict is one row"):
+        KERNEL(FRAME.to_dict("list"), FRAME)
 
 
 def test_an_outlier_leaves_the_other_values_apart():

@@ -61,12 +61,26 @@ def test_a_dict_may_lack_values_and_hold_new_ones():
     assert model.predict(strange) == probabilities.argmax()
 
 
-def test_the_order_of_the_rows_and_copies_of_them_change_nothing():
+@pytest.mark.parametrize("weight", [1, 0.5])
+def test_the_order_of_the_rows_and_copies_of_them_change_nothing(weight):
     order = np.random.default_rng(0).permutation(np.tile(np.arange(len(FRAME)), 3))
     X = FRAME.drop(columns=["id", "note"])
     once = kk.KernelRegressor().fit(X, TRUTH)
-    thrice = kk.KernelRegressor().fit(X.iloc[order], TRUTH[order])
+    thrice = kk.KernelRegressor().fit(X.iloc[order], TRUTH[order], np.full(len(order), weight))
     assert_allclose(thrice.predict_interval(NEW), once.predict_interval(NEW), rtol=1e-6)
+
+
+def test_a_constant_target_is_predicted_with_no_column_preferred(tmp_path):
+    kk.save(kk.KernelRegressor().fit(FRAME, np.full(len(FRAME), 3.0)), tmp_path / "model.kk")
+    model = kk.load(tmp_path / "model.kk")
+    assert_allclose(model.predict_interval(NEW), 3)
+    assert_allclose(model.feature_importances_, 1 / FRAME.shape[1])
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_importances_do_not_depend_on_the_unit_of_the_target(unit):
+    model = kk.KernelRegressor().fit(FRAME, unit * TRUTH)
+    assert_allclose(model.feature_importances_, fitted("number").feature_importances_, atol=1e-6)
 
 
 def test_the_estimator_is_the_ridge_that_its_parameters_give():
