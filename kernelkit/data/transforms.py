@@ -105,8 +105,10 @@ class Stretch(RelativeMap):
                     f"{self.parameter} has {count} values, but it sees {each.width} columns"
                 )
             each.numbers()
-        first, last = as_dense(reference.values[[0, -1]])
-        shift = np.where(np.abs(first) > 1e3 * np.abs(last - first), first, 0.0)
+        shift = np.zeros(count)
+        if len(reference):  # a constant function has no centres
+            first, last = as_dense(reference.values[[0, -1]])
+            shift = np.where(np.abs(first) > 1e3 * np.abs(last - first), first, 0.0)
         return Rescale(np.arange(count), shift, np.array(self.factors))(table)
 
     def pullback(self, table: Table, gradient: Floats) -> Floats:

@@ -20,6 +20,8 @@ from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.compound import Wrapper
 from kernelkit.registry import register
 
+_MOST_LISTED = 20  # more consecutive positions than this print as a range
+
 
 @attrs.frozen(repr=False)
 class Mapped(Wrapper):
@@ -64,6 +66,11 @@ class On(Mapped):
         return set(positions) if inner is None else {positions[column] for column in inner}
 
     def __repr__(self) -> str:
+        first, count = self.columns[0], len(self.columns)
+        if count > _MOST_LISTED and isinstance(first, int):
+            consecutive = range(first, first + count)
+            if self.columns == tuple(consecutive):
+                return self._method("on", repr(consecutive))
         return self._method("on", *map(repr, self.columns))
 
     @classmethod

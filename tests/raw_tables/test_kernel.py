@@ -40,7 +40,9 @@ def test_it_is_proved_and_prints_briefly():
     assert kk.check_mercer(KERNEL).verdict == "proved"
     assert np.linalg.eigvalsh(MATRIX).min() > 0
     wide = kk.table_kernel(np.random.default_rng(0).normal(size=(20, 2000)))
-    assert max(len(repr(KERNEL)), len(repr(wide))) < 800
+    skewed = kk.table_kernel(np.random.default_rng(0).lognormal(0, 2, (40, 300)))
+    assert max(len(repr(KERNEL)), len(repr(wide)), len(repr(skewed))) < 800
+    assert ".on(range(0, 300))" in repr(skewed)
 
 
 def test_any_learner_takes_it_unlearned():
