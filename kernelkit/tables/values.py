@@ -160,11 +160,12 @@ def _as_text(value: Any) -> str:
 def _category_number(value: Any) -> float:
     """A reader of files gives 7 or "7", by what else the column holds, so they are one category.
 
-    So are a day, an interval or a UUID and its text.
+    So are a day, an interval, a UUID or a long code and its text.
     """
+    is_long = isinstance(value, int) and abs(value) >= EXACT_BELOW
     if isinstance(value, datetime.date | np.datetime64):
         value = spell_time(value)
-    elif isinstance(value, UUID) or _is_period_or_interval(value):
+    elif is_long or isinstance(value, UUID) or _is_period_or_interval(value):
         value = str(value)
     if isinstance(value, str):
         number = as_number(value)

@@ -184,10 +184,12 @@ def test_a_category_matches_its_text_from_a_file(levels):
     )
 
 
-def test_a_code_that_float64_would_round_is_refused():
+def test_a_code_that_float64_would_round_must_come_as_text():
     frame = pd.DataFrame({"shop": pd.Categorical([2**60 + 1, 2**60 + 2] * 2)})
+    kernel = kk.table_kernel(frame)
+    assert_allclose(kernel({"shop": str(2**60 + 1)}, frame), kernel(frame)[:1])
     with pytest.raises(ValueError, match=r'column "shop" has .* pass them as strings'):
-        kk.table_kernel(frame)({"shop": 2**60 + 1}, frame)
+        kernel({"shop": 2**60 + 1}, frame)
 
 
 def test_a_dict_of_columns_is_told_to_be_one_row():
