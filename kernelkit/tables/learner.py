@@ -153,11 +153,13 @@ class TableLearner(FittedModel, BaseEstimator, ABC):  # type: ignore[misc]
         else:
             kernel = advice.as_kernel(self.kernel)
         if isinstance(kernel, Encoded):
-            table = kernel.encode(table)
+            table, features = kernel.encode(table), list(kernel.encode.features)
+            categories = {place for place, each in enumerate(features) if not each.is_number}
         else:
+            categories = set(table.other)
             columns = targets if examples.classes is None else indicators(targets, rng)
             kernel = _first_guess(kernel, table, columns, weights)
-        rows = Rows.of(table, targets.ravel(), weights, rng)
+        rows = Rows.of(table, targets.ravel(), weights, categories, rng)
         rank = None if self.exact or rows.size <= TABLE_EXACT_ROWS else TABLE_LANDMARKS
         return Task(kernel, raw, rows, rank, rng, report)
 

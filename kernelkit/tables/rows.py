@@ -1,13 +1,15 @@
 """The rows that a raw-table learner counts as observations."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernelkit.arrays import Floats, Indices
+from kernelkit.data.categories import category_keys
 from kernelkit.data.distinct import group_rows
 from kernelkit.data.table import Table
-from kernelkit.tuning import TABLE_CHANCE_REPEATS, TABLE_MOST_REPEATED_ROWS
+from kernelkit.tuning import TABLE_CHANCE_REPEATS, TABLE_FEW_LEVELS, TABLE_MOST_REPEATED_ROWS
 
 
 class Rows(NamedTuple):
@@ -25,17 +27,21 @@ class Rows(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, table: Table, targets: Any, weights: Floats, rng: Any) -> "Rows":
+    def of(
+        cls, table: Table, targets: Any, weights: Floats, categories: Collection[int], rng: Any
+    ) -> "Rows":
         """Treat a whole weight as so many copies, and count copies only if they arose by chance.
 
         A row that is left out must not be predicted from a copy of itself, so other copies are
-        merged into one row with the sum of their weights.
+        merged into one row with the sum of their weights. The columns at the positions
+        `categories` have no order.
         """
         groups = group_rows(table, weights, np.unique(targets, return_inverse=True)[1])
         has_fractions = (weights % 1).any()
         counts = np.bincount(groups.group_of).astype(float) if has_fractions else groups.weights
         copies = np.ones(len(counts), dtype=np.intp)
-        if _repeat_by_chance(table.take(groups.leaders), counts):
+        distinct = table.take(groups.leaders)
+        if _repeat_by_chance(distinct, counts) or _must_repeat(distinct, categories, len(weights)):
             unit = max(1.0, counts.sum() / max(TABLE_MOST_REPEATED_ROWS, len(weights)))
             copies = np.ceil(counts / unit).astype(np.intp)
         chosen, own = groups.leaders.repeat(copies), (groups.weights / copies).repeat(copies)
@@ -69,3 +75,15 @@ def _repeat_by_chance(table: Table, counts: Floats) -> bool:
     disagreeing = (np.bincount(equal_rows.group_of) > 1).sum()
     repeated = (equal_rows.weights > counts.min()).sum()
     return bool(disagreeing > TABLE_CHANCE_REPEATS * repeated)
+
+
+def _must_repeat(table: Table, categories: Collection[int], count: int) -> bool:
+    """Whether `count` rows outnumber the combinations of the values in the table's columns."""
+    combinations = 1
+    for position in range(table.width):
+        levels = len(np.unique(category_keys(table, position)))
+        combinations *= levels
+        is_continuous = position not in categories and levels > TABLE_FEW_LEVELS
+        if is_continuous or combinations >= count:
+            return False
+    return True

@@ -112,6 +112,15 @@ def test_labels_that_are_noise_give_no_confidence(rng):
     assert log_loss(y[100:], found) < 1.06 * np.log(2)
 
 
+def test_a_target_that_a_few_categories_fix_exactly_is_learned(rng):
+    X = rng.integers(2, size=(100, 2))
+    y = X[:, 0] ^ X[:, 1]
+    assert kk.KernelClassifier().fit(X, y).predict_proba(X)[np.arange(100), y].min() > 0.9
+    frame = pd.DataFrame({"shop": [f"shop {number % 20}" for number in range(100)]})
+    prices = np.tile(rng.normal(size=20), 5)
+    assert kk.KernelRegressor().fit(frame, prices).score(frame, prices) > 0.999
+
+
 def test_counts_as_weights_give_the_shares_of_their_cells():
     frame = pd.DataFrame({"deck": ["upper", "upper", "lower", "lower"]})
     model = kk.KernelClassifier().fit(frame, [1, 0, 1, 0], sample_weight=[80, 20, 30, 70])
