@@ -1236,6 +1236,9 @@ TABLE_LEAST_CURVATURE = 0.05
 #: Equal rows arose by chance if more than this share of their groups disagree in their targets.
 TABLE_CHANCE_REPEATS = 0.02
 
+#: The same for a continuous target, which chance hardly ever repeats. Fewer are edited copies.
+TABLE_CHANCE_REPEATS_CONTINUOUS = 0.5
+
 #: Whole weights are written out as about so many rows at most, unless more rows were given.
 TABLE_MOST_REPEATED_ROWS = 5000
 

@@ -27,7 +27,7 @@ from kernelkit.tables.choose import choose_features, declared_categories
 from kernelkit.tables.features import dense
 from kernelkit.tables.fitting import Task
 from kernelkit.tables.kernel import Encoded, kernel_on
-from kernelkit.tables.rows import Rows
+from kernelkit.tables.rows import ColumnKinds, Rows
 from kernelkit.tuning import (
     TABLE_BATCH_ROWS,
     TABLE_EXACT_ROWS,
@@ -153,15 +153,25 @@ class TableLearner(FittedModel, BaseEstimator, ABC):  # type: ignore[misc]
         else:
             kernel = advice.as_kernel(self.kernel)
         if isinstance(kernel, Encoded):
-            table, features = kernel.encode(table), list(kernel.encode.features)
-            categories = {place for place, each in enumerate(features) if not each.is_number}
+            table, kinds = kernel.encode(table), _kinds_of_features(kernel, dense(table))
         else:
-            categories = set(table.other)
+            kinds = ColumnKinds(categories=table.other.keys())
             columns = targets if examples.classes is None else indicators(targets, rng)
             kernel = _first_guess(kernel, table, columns, weights)
-        rows = Rows.of(table, targets.ravel(), weights, categories, rng)
+        rows = Rows.of(table, targets.ravel(), weights, kinds, rng)
         rank = None if self.exact or rows.size <= TABLE_EXACT_ROWS else TABLE_LANDMARKS
         return Task(kernel, raw, rows, rank, rng, report)
+
+
+def _kinds_of_features(kernel: Encoded, raw: Table) -> ColumnKinds:
+    with np.errstate(invalid="ignore"):  # of infinities
+        is_whole = (raw.values % 1 == 0).all(axis=0)
+    is_whole[list(raw.other)] = False
+    features, sources = kernel.encode.features, raw.positions(kernel.encode.columns)
+    return ColumnKinds(
+        categories={place for place, feature in enumerate(features) if not feature.is_number},
+        whole={place for place, source in enumerate(sources) if is_whole[source]},
+    )
 
 
 def _first_guess(kernel: Kernel, table: Table, targets: Floats, weights: Floats) -> Kernel:

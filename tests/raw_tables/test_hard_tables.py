@@ -121,6 +121,31 @@ def test_a_target_that_a_few_categories_fix_exactly_is_learned(rng):
     assert kk.KernelRegressor().fit(frame, prices).score(frame, prices) > 0.999
 
 
+def test_counts_as_weights_teach_a_target_that_categories_fix_exactly():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert kk.KernelClassifier().fit(X, y, sample_weight=[30, 20, 25, 25]).predict(X).tolist() == y
+
+
+@pytest.mark.parametrize("difference", ["row number", "edited targets"])
+def test_copies_that_differ_a_little_leave_the_intervals_wide(rng, difference):
+    X = pd.DataFrame(rng.normal(size=(600, 3))).add_prefix("x")
+    y = X["x0"].to_numpy() + rng.normal(size=600)
+    rows = np.tile(np.arange(150), 2)
+    doubled, targets, new = X.iloc[rows], y[rows], X[150:]
+    if difference == "row number":
+        doubled, new = doubled.assign(row=rng.permutation(300)), new.assign(row=150)
+    else:
+        targets[:10] += 0.01
+    low, high = kk.KernelRegressor().fit(doubled, targets).predict_interval(new).T
+    assert np.mean((low < y[150:]) & (y[150:] < high)) > 0.8
+
+
+def test_a_counter_that_tells_equal_rows_apart_is_learned_from():
+    days = pd.DataFrame({"day": np.arange(120), "shift": np.arange(120) % 3})
+    late = days["day"] > 70
+    assert kk.KernelClassifier().fit(days, late).score(days, late) > 0.97
+
+
 def test_counts_as_weights_give_the_shares_of_their_cells():
     frame = pd.DataFrame({"deck": ["upper", "upper", "lower", "lower"]})
     model = kk.KernelClassifier().fit(frame, [1, 0, 1, 0], sample_weight=[80, 20, 30, 70])
