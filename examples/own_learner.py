@@ -37,9 +37,8 @@ class KernelFisher(ClassifierMixin, KernelLearner):
             indicators = np.eye(count)[training.targets]
             totals = weights @ indicators
             priors = totals / totals.sum()
-            ridge = solve_ridge(
-                training.gram, indicators - priors, weights, self.alpha, training.settings
-            )
+            centred = indicators - priors
+            ridge = solve_ridge(training.gram, centred, weights, self.alpha, training.settings)
 
             # Each class's mean of the fitted values turns the regression into the discriminant.
             means = (indicators.T * weights) @ training.fitted_values(ridge) / totals[:, None]
