@@ -1028,7 +1028,7 @@ LEARNING_EARLY_TOLERANCE = 0.3
 
 #: With no prior, the parts of a compound kernel trade off along valleys where steps gain little
 #: long before the end: 2 units of log-likelihood on co2. So its tolerance is this much tighter.
-LEARNING_COMPOUND_TOLERANCE = 0.02
+LEARNING_COMPOUND_TOLERANCE = 0.002
 
 #: The deviation of the prior in the stages before the last. It keeps a term or a column that a few
 #: rows don't need from shrinking so far that it has no gradient left to come back with.
