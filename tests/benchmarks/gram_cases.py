@@ -47,7 +47,10 @@ KERNELS = {
     "Sigmoid": (kk.Sigmoid(gamma=0.03), partial(pairwise.sigmoid_kernel, gamma=0.03, coef0=0)),
     "Laplacian": (kk.Laplacian(gamma=0.1), partial(pairwise.laplacian_kernel, gamma=0.1)),
     "Matern": (kk.Matern(length_scale=3), gp.Matern(3)),
-    "RationalQuadratic": (kk.RationalQuadratic(alpha=0.7), gp.RationalQuadratic(1, 0.7)),
+    "RationalQuadratic": (
+        kk.RationalQuadratic(alpha=0.7, length_scale=1),
+        gp.RationalQuadratic(1, 0.7),
+    ),
     "Periodic": (kk.Periodic(length_scale=5), _periodic),
     "Cosine": (kk.Cosine(), pairwise.cosine_similarity),
     "Chi2": (kk.Chi2(gamma=0.1), partial(pairwise.chi2_kernel, gamma=0.1)),
