@@ -7,6 +7,7 @@ from kernelkit.data.table import Table
 from kernelkit.gram.operator import Gram
 from kernelkit.kernels.base import Kernel
 from kernelkit.kernels.binding import bind_kernel
+from kernelkit.runtime.threads import team
 
 
 def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
@@ -14,7 +15,9 @@ def gram_between(kernel: Kernel, X: Any, Y: Any) -> Gram:
     left = read_table(X)
     if Y is None:
         check_square(kernel, left)
-        return bind_kernel(kernel._resolve(left, None), left).gram()
+        # Outside a team, BLAS's threads would wake to find a width, and then spin beside ours.
+        resolve = kernel._resolve if kernel._is_resolved else team()(kernel._resolve)
+        return bind_kernel(resolve(left, None), left).gram()
     if not kernel._is_resolved:
         raise ValueError(
             f"{kernel!r} depends on its training rows, so k(X, Y) is ambiguous; call "
